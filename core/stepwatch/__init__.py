@@ -1,0 +1,3 @@
+"""The core of stepwatch. Internal: docs/interface.md lists what programs may rely on."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Which incidents are announced, and their delivery."""

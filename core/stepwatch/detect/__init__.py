@@ -1,0 +1,1 @@
+"""Streaming detectors, and the judgement of a run from what they found."""

@@ -1,0 +1,1 @@
+"""Likely causes of an incident, and the checkpoint to go back to."""

@@ -1,0 +1,18 @@
+"""Bounds on input, set well above real use. docs/limits.md explains each."""
+
+from typing import Final
+
+MIB: Final = 1024 * 1024
+
+MAX_NAME_CHARS: Final = 500
+MAX_TAGS_PER_WRITER: Final = 50_000
+MAX_HPARAMS: Final = 5_000
+MAX_TEXT_CHARS: Final = 100_000
+# No protobuf message can be larger.
+MAX_RECORD_BYTES: Final = 2048 * MIB - 1
+# Of a record, the part that is not media or a graph.
+MAX_SUMMARY_BYTES: Final = 64 * MIB
+MAX_LINE_BYTES: Final = MIB
+MAX_JSON_FILE_BYTES: Final = 128 * MIB
+MAX_JSON_NESTING: Final = 32
+MAX_REQUEST_BYTES: Final = 16 * MIB

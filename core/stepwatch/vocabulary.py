@@ -1,0 +1,88 @@
+"""The closed sets of words that are stored and shown."""
+
+from enum import StrEnum
+
+
+class Source(StrEnum):
+    """Where points came from, most trusted first."""
+
+    EVENTS = "events"
+    PUSH = "push"
+    TABLE = "table"
+    LOG = "log"
+
+    @property
+    def rank(self) -> int:
+        return _SOURCE_RANKS[self]
+
+
+_SOURCE_RANKS = {source: rank for rank, source in enumerate(Source)}
+
+
+class Shape(StrEnum):
+    SCALAR = "scalar"
+    HISTOGRAM = "histogram"
+
+
+class Role(StrEnum):
+    """What a tag measures, which decides the rules that apply to it."""
+
+    TRAINING_LOSS = "training_loss"
+    LOSS_TERM = "loss_term"
+    VALIDATION_LOSS = "validation_loss"
+    ADVERSARIAL_LOSS = "adversarial_loss"
+    GRADIENT_NORM = "gradient_norm"
+    LEARNING_RATE = "learning_rate"
+    LOSS_SCALE = "loss_scale"
+    VARIANCE = "variance"
+    OTHER = "other"
+
+
+class Kind(StrEnum):
+    NONFINITE = "nonfinite"
+    NAN_HISTOGRAM = "nan_histogram"
+    DIVERGENCE = "divergence"
+    VARIANCE_BLOWUP = "variance_blowup"
+    GRADIENT_EXPLOSION = "gradient_explosion"
+    LOSS_SPIKE = "loss_spike"
+    LOSS_INSTABILITY = "loss_instability"
+    CRASH = "crash"
+    SILENCE = "silence"
+    THRESHOLD = "threshold"
+
+
+class Severity(StrEnum):
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    FAILED = "failed"
+    WARNING = "warning"
+    HEALTHY = "healthy"
+
+
+class IncidentState(StrEnum):
+    OPEN = "open"
+    RECOVERED = "recovered"
+    SUPERSEDED = "superseded"
+
+
+class Cause(StrEnum):
+    LEARNING_RATE = "learning_rate"
+    BAD_DATA = "bad_data"
+    PRECISION = "precision"
+    BATCH_NORM = "batch_norm"
+    LOSS_FUNCTION = "loss_function"
+    OTHER = "other"
+
+
+class Status(StrEnum):
+    """What the training process says of itself. Only the client and `stepwatch run` can tell."""
+
+    RUNNING = "running"
+    FINISHED = "finished"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"

@@ -1,0 +1,1 @@
+"""Finds runs, reads their files and feeds the pipeline. Internal."""

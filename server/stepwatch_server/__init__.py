@@ -1,0 +1,1 @@
+"""The HTTP server and the command line. Internal: the commands and routes are the public part."""
