@@ -1,6 +1,6 @@
 """The columns that every reader produces and the rest of the pipeline consumes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -78,6 +78,15 @@ class Points:
 
     def take(self, which: slice | NDArray[np.bool_]) -> "Points":
         return Points(self.tags, self.tag_ids[which], self.steps[which], self.wall_times[which], self.values[which])
+
+    def renamed(self, rename: Callable[[str], str]) -> "Points":
+        """Tags that get the same name become one."""
+        names = [rename(tag) for tag in self.tags]
+        ids = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        if names == self.tags and len(ids) == len(names):
+            return self
+        tag_ids = np.array([ids[name] for name in names], np.int32)[self.tag_ids]
+        return Points(list(ids), tag_ids, self.steps, self.wall_times, self.values)
 
     @cached_property
     def by_tag(self) -> dict[str, Series]:

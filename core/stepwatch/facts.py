@@ -52,6 +52,8 @@ class WriterFacts(Struct):
     source: Source
     # The file's name, or the session's.
     name: str
+    # The name without a rotation suffix. Text writers of one family follow each other.
+    family: str = ""
     # First and last wall time of its points; None where the source has no clock.
     started_at: float | None = None
     ended_at: float | None = None

@@ -12,7 +12,8 @@ def storable(text: str) -> str:
 
 def storable_name(name: str) -> str:
     """As `storable`, and short enough to index. Names that differ stay different when they are cut."""
-    name = storable(name)
+    if not name.isprintable():
+        name = storable(name)
     if len(name) <= MAX_NAME_CHARS:
         return name
     return f"{name[: MAX_NAME_CHARS - 9]}~{zlib.crc32(name.encode()):08x}"

@@ -1,0 +1,102 @@
+"""How far each file has been read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+from sqlalchemy import and_, bindparam, func, insert, or_, select, update
+
+from stepwatch.names import storable
+from stepwatch.store.database import Connection, Outdated
+from stepwatch.store.tables import files, runs
+
+MAX_LISTED_PROBLEMS = 20
+
+
+class Problems(msgspec.Struct, frozen=True, array_like=True):
+    listed: tuple[str, ...] = ()
+    unlisted: int = 0
+
+    def adding(self, new: Sequence[str]) -> "Problems":
+        joined = tuple(dict.fromkeys([*self.listed, *map(storable, new)]))
+        return Problems(joined[:MAX_LISTED_PROBLEMS], self.unlisted + len(joined[MAX_LISTED_PROBLEMS:]))
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A row of `files`. The id is None until it is first saved."""
+
+    logdir_id: int
+    folder: str
+    name: str
+    id: int | None = None
+    run_id: int | None = None
+    writer_id: int | None = None
+    version: int = 0
+    format: str | None = None
+    position: int = 0
+    reader_state: bytes = b""
+    fingerprint: bytes = b""
+    rereading: bool = False
+    stamp: str | None = None
+    problems: Problems = Problems()  # noqa: RUF009 (immutable)
+    error: str | None = None
+
+    @property
+    def complaints(self) -> list[str]:
+        """Its problems, worded for the user."""
+        more = [f"{self.problems.unlisted:,} more problems"] if self.problems.unlisted else []
+        said = [*self.problems.listed, *more, *([self.error] if self.error else [])]
+        return [f"{storable(self.name)}: {problem}" for problem in said]
+
+
+_SELECT_FOLDER = select(files).where(files.c.logdir_id == bindparam("logdir"), files.c.folder == bindparam("folder"))
+_UPDATE = update(files).where(files.c.id == bindparam("file"), files.c.version == bindparam("expected"))
+_INSERT = insert(files).returning(files.c.id)
+_SHOWN_WITH = func.coalesce(files.c.run_id, runs.c.id)
+_TROUBLED = (
+    select(files, _SHOWN_WITH)
+    .outerjoin(runs, and_(runs.c.logdir_id == files.c.logdir_id, runs.c.folder == files.c.folder, runs.c.whole_folder))
+    .where(or_(files.c.problems.is_not(None), files.c.error.is_not(None)))
+    .order_by(files.c.folder, files.c.name)
+)
+_COLUMN_NAMES = files.c.keys()
+
+
+def in_folder(connection: Connection, logdir_id: int, folder: str) -> dict[str, Cursor]:
+    rows = connection.execute(_SELECT_FOLDER, {"logdir": logdir_id, "folder": folder})
+    return {row.name: _cursor(row) for row in rows}
+
+
+def stamps(connection: Connection, logdir_id: int) -> dict[str, dict[str, str | None]]:
+    """By folder and name, what each file looked like when it was last read to its end."""
+    found: dict[str, dict[str, str | None]] = {}
+    query = select(files.c.folder, files.c.name, files.c.stamp).where(files.c.logdir_id == logdir_id)
+    for folder, name, stamp in connection.execute(query):
+        found.setdefault(folder, {})[name] = stamp
+    return found
+
+
+def troubled(connection: Connection, run_ids: Sequence[int] | None) -> list[Cursor]:
+    """The files with problems of these runs; with None, those of no run. A file that yielded nothing counts to its folder's."""
+    belongs = _SHOWN_WITH.is_(None) if run_ids is None else _SHOWN_WITH.in_(run_ids)
+    return [replace(_cursor(row[:-1]), run_id=row[-1]) for row in connection.execute(_TROUBLED.where(belongs))]
+
+
+def save(connection: Connection, cursor: Cursor) -> Cursor:
+    """Compare and set: raises Outdated if anyone moved this cursor since it was loaded."""
+    values = {**vars(cursor), "version": cursor.version + 1}
+    values["problems"] = msgspec.msgpack.encode(cursor.problems) if cursor.problems.listed else None
+    file_id = values.pop("id")
+    if file_id is None:
+        file_id = connection.execute(_INSERT, values).scalar_one()
+    elif not connection.execute(_UPDATE, {**values, "file": file_id, "expected": cursor.version}).rowcount:
+        raise Outdated(f"the cursor of {cursor.name!r} has moved")
+    return replace(cursor, id=file_id, version=cursor.version + 1)
+
+
+def _cursor(row: Sequence[Any]) -> Cursor:
+    values = dict(zip(_COLUMN_NAMES, row, strict=True))
+    problems = values.pop("problems")
+    return Cursor(**values, problems=msgspec.msgpack.decode(problems, type=Problems) if problems else Problems())

@@ -1,0 +1,155 @@
+"""Connections and transactions, the same on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
+
+from stepwatch.errors import StepwatchError, StoreUnavailable
+from stepwatch.store import schema
+
+__all__ = ["Connection", "Database", "Outdated", "lock", "sqlite_url"]
+
+SQLITE_BUSY_SECONDS = 10
+CONNECT_TIMEOUT_SECONDS = 10
+
+
+class Outdated(Exception):
+    """Someone else changed what this transaction was prepared from. Prepare it again."""
+
+
+def sqlite_url(path: Path) -> str:
+    return URL.create("sqlite", database=str(path)).render_as_string()
+
+
+def lock(connection: Connection, name: str) -> None:
+    """Keep out other transactions that lock the same name, until this one ends. SQLite has one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(zlib.crc32(f"stepwatch {name}".encode()))))
+
+
+class Database:
+    """An open database whose schema is current. Safe to share between threads."""
+
+    def __init__(self, url: str, *, create: bool = True) -> None:
+        self.url = url
+        parsed = _parse(url)
+        self.sqlite_path = _sqlite_path(parsed, create) if parsed.get_backend_name() == "sqlite" else None
+        # Safe to print.
+        self.label = str(self.sqlite_path or parsed.set(query={}).render_as_string(hide_password=True))
+        self._engine = _sqlite_engine(parsed) if self.sqlite_path else _postgresql_engine(parsed)
+        # SQLite's own wait for the write lock sleeps in long steps, which would delay live runs behind an import.
+        self._write_turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite_path else nullcontext()
+        try:
+            self._make_current()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent snapshot."""
+        with self._translated_errors(), self._engine.connect() as connection:
+            if self.sqlite_path:
+                _begin(connection, "BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, committed when the block ends. Keep it short, and do not nest it."""
+        with self._write_turn, self._translated_errors(), self._engine.begin() as connection:
+            if self.sqlite_path:
+                # A read transaction that turns into a write fails at once if anyone wrote in between.
+                _begin(connection, "BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _make_current(self) -> None:
+        with self.read() as connection:
+            current = schema.is_current(connection, self.label)
+        if self.sqlite_path:
+            # Only now: this writes to the file, and a database that is refused stays untouched.
+            with self._translated_errors(), self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        if not current:
+            with self.write() as connection:
+                lock(connection, "schema")
+                schema.upgrade(connection)
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.IntegrityError as error:
+            raise Outdated(str(error.orig)) from error
+        except (exc.DataError, exc.ProgrammingError):
+            raise
+        except (exc.DBAPIError, exc.TimeoutError, sqlite3.DatabaseError) as error:
+            reason = " ".join(str(getattr(error, "orig", error)).split())
+            raise StoreUnavailable(f"cannot use the database {self.label}: {reason}") from error
+
+
+def _parse(url: str) -> URL:
+    advice = "use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise StepwatchError(f"--db is not a database URL: {advice}") from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() == "sqlite":
+        return parsed.set(drivername="sqlite")
+    raise StepwatchError(f"--db names an unsupported database, {parsed.get_backend_name()}: {advice}")
+
+
+def _sqlite_path(url: URL, create: bool) -> Path:
+    if not url.database or url.database == ":memory:":
+        raise StepwatchError("--db needs a file, as in sqlite:///stepwatch.db: threads cannot share one in memory")
+    path = Path(url.database).absolute()
+    if not create and not path.is_file():
+        raise StepwatchError(f"there is no database at {path}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StepwatchError(f"cannot make the folder for the database {path}: {error.strerror}") from error
+    return path
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    # No isolation level: the driver begins no transactions of its own.
+    engine = create_engine(
+        url, connect_args={"isolation_level": None, "timeout": SQLITE_BUSY_SECONDS}, pool_size=8, max_overflow=-1
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.execute("PRAGMA foreign_keys=ON")
+        connection.execute("PRAGMA synchronous=NORMAL")
+        connection.execute(f"PRAGMA journal_size_limit={8 * 1024 * 1024}")
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    return create_engine(url, connect_args={"connect_timeout": CONNECT_TIMEOUT_SECONDS}, pool_pre_ping=True)
+
+
+def _begin(connection: Connection, statement: str) -> None:
+    driver = connection.connection.driver_connection
+    assert driver is not None
+    driver.execute(statement)

@@ -1,0 +1,117 @@
+"""Reads a writer's points back."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Row, select
+
+from stepwatch.batch import Series, Text
+from stepwatch.facts import History
+from stepwatch.store import codec, tails
+from stepwatch.store.tables import chunks, series, texts
+from stepwatch.vocabulary import Shape
+
+_CHUNKS_PER_QUERY = 200
+_SUMMARY_COLUMNS = [column for column in chunks.c if column.name not in ("data", "writer_id", "series", "open")]
+
+
+def series_number(connection: Connection, writer_id: int, tag: str, shape: Shape) -> int | None:
+    query = select(series.c.number).where(series.c.writer_id == writer_id, series.c.tag == tag, series.c.shape == shape)
+    number: int | None = connection.scalar(query)
+    return number
+
+
+def history(connection: Connection) -> History:
+    def read(
+        writer_id: int, tag: str, shape: Shape, from_step: int | None = None, to_step: int | None = None
+    ) -> Series:
+        number = series_number(connection, writer_id, tag, shape)
+        if number is None:
+            return Series.join([], shape)
+        return Series.join([part for _, part in scan(connection, writer_id, [number], from_step, to_step)], shape)
+
+    return read
+
+
+def scan(
+    connection: Connection,
+    writer_id: int,
+    numbers: Iterable[int],
+    from_step: int | None = None,
+    to_step: int | None = None,
+) -> Iterator[tuple[int, Series]]:
+    """Each series' points in the order written, a chunk at a time. Both bounds are included."""
+    numbers = list(numbers)
+    unsealed = tails.load(connection, writer_id, numbers)
+    for number in numbers:
+        ids = connection.scalars(select(chunks.c.id).where(*_overlapping(writer_id, number, from_step, to_step))).all()
+        for part in _decoded(connection, ids):
+            yield number, _within(part, from_step, to_step)
+        if number in unsealed:
+            yield number, _within(unsealed[number], from_step, to_step)
+
+
+def overview(
+    connection: Connection, writer_id: int, number: int, from_step: int | None, to_step: int | None, max_points: int
+) -> Series:
+    """Scalars to be reduced to `max_points`: where a chunk would shrink to a few points anyway, only its extremes."""
+    query = select(*_SUMMARY_COLUMNS).where(*_overlapping(writer_id, number, from_step, to_step)).order_by(chunks.c.id)
+    rows = connection.execute(query).all()
+    summarised = len(rows) * 8 >= max_points
+    low, high = -math.inf if from_step is None else from_step, math.inf if to_step is None else to_step
+    inner = {
+        row.id: row
+        for row in (rows[1:-1] if summarised else [])
+        # The place of each non-finite stretch matters, so a chunk with both kinds of point is decoded.
+        if low <= row.min_step and row.max_step <= high and row.nonfinite_count in (0, row._mapping["count"])
+    }
+    decoded = _decoded(connection, [row.id for row in rows if row.id not in inner])
+    parts = [_extremes(row) if row.id in inner else _within(next(decoded), from_step, to_step) for row in rows]
+    parts += [_within(part, from_step, to_step) for part in tails.load(connection, writer_id, [number]).values()]
+    return Series.join(parts)
+
+
+def load_texts(connection: Connection, writer_ids: Iterable[int], limit: int | None = None) -> list[Text]:
+    """Text summaries, newest first."""
+    query = select(texts.c.tag, texts.c.step, texts.c.text).where(texts.c.writer_id.in_(writer_ids))
+    return [Text(*row) for row in connection.execute(query.order_by(texts.c.id.desc()).limit(limit))]
+
+
+def _overlapping(writer_id: int, number: int, from_step: int | None, to_step: int | None) -> list[ColumnElement[bool]]:
+    conditions = [chunks.c.writer_id == writer_id, chunks.c.series == number]
+    if from_step is not None:
+        conditions.append(chunks.c.max_step >= _clamped(from_step))
+    if to_step is not None:
+        conditions.append(chunks.c.min_step <= _clamped(to_step))
+    return conditions
+
+
+def _clamped(step: int) -> int:
+    return max(-(2**63), min(step, 2**63 - 1))
+
+
+def _decoded(connection: Connection, chunk_ids: Iterable[int]) -> Iterator[Series]:
+    ids = sorted(chunk_ids)
+    for start in range(0, len(ids), _CHUNKS_PER_QUERY):
+        query = select(chunks.c.data).where(chunks.c.id.in_(ids[start : start + _CHUNKS_PER_QUERY]))
+        yield from map(codec.decode, connection.scalars(query.order_by(chunks.c.id)).all())
+
+
+def _within(part: Series, from_step: int | None, to_step: int | None) -> Series:
+    if from_step is not None and part.size and part.steps.min() < from_step:
+        part = part.take(part.steps >= from_step)
+    if to_step is not None and part.size and part.steps.max() > to_step:
+        part = part.take(part.steps <= to_step)
+    return part
+
+
+def _extremes(row: Row[Any]) -> Series:
+    if row.nonfinite_count:
+        points = [(row.nonfinite_step, row.nonfinite_time, float(row.nonfinite))]
+    else:
+        extremes = {(row.low_step, row.low_time, row.low), (row.high_step, row.high_time, row.high)}
+        points = sorted(extremes, key=lambda point: point[::2])
+    steps, wall_times, values = zip(*points, strict=True)
+    return Series(np.array(steps, np.int64), np.array(wall_times, np.float64), np.array(values, np.float64))

@@ -1,0 +1,77 @@
+"""Loads runs as they are shown."""
+
+import posixpath
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, case, func, select
+
+from stepwatch.names import storable
+from stepwatch.report import RunReport
+from stepwatch.store import cursors, incidents, logdirs
+from stepwatch.store.database import Connection
+from stepwatch.store.tables import runs
+from stepwatch.vocabulary import Verdict
+
+_RUNS_PER_QUERY = 2000
+_FIELDS = [name for name in RunReport.__struct_fields__ if name in runs.c]
+_WORST_FIRST = case(*((runs.c.verdict == verdict, rank) for rank, verdict in enumerate(Verdict)))
+
+
+def page(connection: Connection, limit: int | None = None, offset: int = 0) -> list[RunReport]:
+    """Worst first, then by name."""
+    return _load(connection, None, limit, offset)
+
+
+def by_ids(connection: Connection, run_ids: Sequence[int]) -> list[RunReport]:
+    return [
+        report
+        for start in range(0, len(run_ids), _RUNS_PER_QUERY)
+        for report in _load(connection, runs.c.id.in_(run_ids[start : start + _RUNS_PER_QUERY]))
+    ]
+
+
+def of_job(connection: Connection, job: str) -> list[RunReport]:
+    return _load(connection, runs.c.job == job)
+
+
+def count_by_verdict(connection: Connection, logdir_id: int | None = None) -> dict[Verdict, int]:
+    query = select(runs.c.verdict, func.count()).group_by(runs.c.verdict)
+    counted = connection.execute(query if logdir_id is None else query.where(runs.c.logdir_id == logdir_id))
+    return dict.fromkeys(Verdict, 0) | {verdict: count for verdict, count in counted}
+
+
+def stray_problems(connection: Connection, logdir_id: int | None = None) -> list[str]:
+    """The problems of files that are part of no run, such as a table that could not be understood."""
+    roots = {logdir.id: logdir.path for logdir in logdirs.load_all(connection)}
+    return [
+        posixpath.join(storable(roots[cursor.logdir_id]), "" if cursor.folder == "." else storable(cursor.folder), said)
+        for cursor in cursors.troubled(connection, None)
+        if logdir_id in (None, cursor.logdir_id)
+        for said in cursor.complaints
+    ]
+
+
+def _load(
+    connection: Connection, condition: ColumnElement[bool] | None, limit: int | None = None, offset: int = 0
+) -> list[RunReport]:
+    # PostgreSQL would otherwise sort by the server's locale.
+    name = runs.c.name.collate("C") if connection.dialect.name == "postgresql" else runs.c.name
+    query = select(*(runs.c[field] for field in _FIELDS)).order_by(_WORST_FIRST, name).limit(limit).offset(offset)
+    rows = connection.execute(query if condition is None else query.where(condition)).all()
+    reports = []
+    for start in range(0, len(rows), _RUNS_PER_QUERY):
+        some = rows[start : start + _RUNS_PER_QUERY]
+        ids = [row.id for row in some]
+        its_incidents = incidents.of_runs(connection, ids)
+        problems: dict[int | None, list[str]] = {}
+        for cursor in cursors.troubled(connection, ids):
+            problems.setdefault(cursor.run_id, []).extend(cursor.complaints)
+        reports += [
+            RunReport(
+                **row._asdict(),
+                incidents=tuple(its_incidents.get(row.id, ())),
+                problems=tuple(problems.get(row.id, ())),
+            )
+            for row in some
+        ]
+    return reports

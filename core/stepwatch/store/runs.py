@@ -1,0 +1,159 @@
+"""Run rows, as the pipeline keeps them."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
+
+from stepwatch import attempts, jobs
+from stepwatch.errors import NotFound
+from stepwatch.facts import Checkpoint, Hparams, RunFacts, WriterFacts
+from stepwatch.store import writers
+from stepwatch.store.database import Connection, Outdated, lock
+from stepwatch.store.tables import runs
+from stepwatch.vocabulary import Status, Verdict
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    name: str
+    logdir_id: int | None
+    folder: str | None
+    whole_folder: bool
+    job: str
+    home: str
+    has_events: bool
+    revision: int
+    verdict: Verdict
+    first_step: int | None
+    last_step: int | None
+    points: int
+    hparams: bytes | None
+    checkpoint_files: bytes | None
+    written_at: float
+    rhythm_seconds: float | None
+    status: Status | None
+    exit_code: int | None
+    silence: str | None
+    judgement_digest: bytes | None
+    alerts_due: bool
+
+    def facts(self, its_writers: list[WriterFacts], lineage: attempts.Lineage) -> RunFacts:
+        checkpoints = self.checkpoint_files
+        return RunFacts(
+            name=self.name,
+            writers=attempts.in_order(its_writers),
+            cuts=lineage.cuts,
+            predecessors=lineage.predecessors,
+            hparams=decode_hparams(self.hparams),
+            checkpoint_files=msgspec.msgpack.decode(checkpoints, type=list[Checkpoint]) if checkpoints else [],
+            silence=self.silence,
+        )
+
+
+_SELECT = select(runs).where(runs.c.id == bindparam("run"))
+_UPDATE = update(runs).where(runs.c.id == bindparam("run"))
+_CLAIM = _UPDATE.values(revision=runs.c.revision + 1).returning(runs)
+
+
+def decode_hparams(data: bytes | None) -> Hparams:
+    hparams: Hparams = msgspec.msgpack.decode(data) if data else {}
+    return hparams
+
+
+def get(connection: Connection, run_id: int) -> Run:
+    row = connection.execute(_SELECT, {"run": run_id}).first()
+    if row is None:
+        raise Outdated(f"run {run_id} was deleted")
+    return Run(*row)
+
+
+def find(connection: Connection, name: str) -> Run | None:
+    row = connection.execute(select(runs).where(runs.c.name == name)).first()
+    return row and Run(*row)
+
+
+def named(connection: Connection, name: str) -> Run:
+    run = find(connection, name)
+    if run is None:
+        raise NotFound(f"there is no run named {name!r}")
+    return run
+
+
+def in_folder(connection: Connection, logdir_id: int, folder: str) -> list[Run]:
+    query = select(runs).where(runs.c.logdir_id == logdir_id, runs.c.folder == folder).order_by(runs.c.id)
+    return [Run(*row) for row in connection.execute(query)]
+
+
+def folders_with_alerts_due(connection: Connection, logdir_id: int) -> set[str]:
+    return set(connection.scalars(select(runs.c.folder).where(runs.c.logdir_id == logdir_id, runs.c.alerts_due)))
+
+
+def load_facts(connection: Connection, run: Run) -> RunFacts:
+    its_writers = [writer.facts for writer in writers.of_run(connection, run.id)]
+    return run.facts(its_writers, attempts.trace(its_writers))
+
+
+def create(
+    connection: Connection,
+    name: str,
+    written_at: float,
+    logdir_id: int | None = None,
+    folder: str | None = None,
+    *,
+    whole_folder: bool = True,
+) -> Run:
+    """A folder whose name is taken, as by a pushed run, gets a number."""
+    if logdir_id is not None:
+        candidates = itertools.chain([name], (f"{name}~{number}" for number in itertools.count(2)))
+        name = next(candidate for candidate in candidates if find(connection, candidate) is None)
+    values = {"name": name, "job": name, "home": name, "logdir_id": logdir_id, "folder": folder}
+    return Run(
+        *connection.execute(
+            insert(runs).returning(runs), {**values, "whole_folder": whole_folder, "written_at": written_at}
+        ).one()
+    )
+
+
+def claim(connection: Connection, run_id: int) -> Run:
+    """Mark the run as changed and keep other transactions off it. Call this before any other change to a run."""
+    row = connection.execute(_CLAIM, {"run": run_id}).first()
+    if row is None:
+        raise Outdated(f"run {run_id} was deleted")
+    return Run(*row)
+
+
+def change(connection: Connection, run: Run, **values: Any) -> Run:
+    """Set columns of a claimed run."""
+    changed = {name: value for name, value in values.items() if getattr(run, name) != value}
+    if not changed:
+        return run
+    connection.execute(_UPDATE, {**changed, "run": run.id})
+    return Run(**{**vars(run), **changed})
+
+
+def lock_jobs(connection: Connection, logdir_id: int) -> None:
+    """Take this before claiming a run that may have to be regrouped."""
+    lock(connection, f"jobs of {logdir_id}")
+
+
+def regroup(connection: Connection, run: Run) -> None:
+    """Assign jobs again around a run that is new, or whose home has changed."""
+    line = [run.name, *jobs.ancestors(run.name)]
+    here = select(runs.c.name, runs.c.home, runs.c.has_events, runs.c.job).where(runs.c.logdir_id == run.logdir_id)
+    rows = connection.execute(here.where(runs.c.name.in_(line))).all()
+    top = max((row.name for row in rows if not row.has_events), key=line.index, default=run.name)
+    rows = connection.execute(here.where(or_(runs.c.name.in_(line), _below(top)))).all()
+    assigned = jobs.assign([jobs.Member(*row[:3]) for row in rows])
+    for row in rows:
+        above_top = row.name in line[line.index(top) + 1 :]
+        if not above_top and assigned[row.name] != row.job:
+            moved = update(runs).where(runs.c.name == row.name)
+            connection.execute(moved.values(job=assigned[row.name], revision=runs.c.revision + 1))
+
+
+def _below(name: str) -> ColumnElement[bool]:
+    return runs.c.name.is_not(None) if name == "." else runs.c.name.startswith(f"{name}/", autoescape=True)

@@ -1,0 +1,79 @@
+"""A logdir on a local or network filesystem."""
+
+import errno
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import FileIO
+from pathlib import PurePath
+
+from stepwatch_ingest.storage import Entry, Listing, Pace
+
+
+class DiskFile:
+    def __init__(self, handle: FileIO, entry: Entry) -> None:
+        self._handle = handle
+        self.entry = entry
+        self.name = entry.name
+        self.size = entry.size
+        self.idle_seconds = max(0.0, time.time() - entry.modified_at)
+
+    def read(self, offset: int, length: int) -> bytes:
+        length = min(length, self.size - offset)
+        self._handle.seek(offset)
+        data = self._handle.read(length) if length > 0 else b""
+        # Some network filesystems return less than there is.
+        while len(data) < length and (rest := self._handle.read(length - len(data))):
+            data += rest
+        return data
+
+
+class Disk:
+    pace = Pace(active_seconds=1.0, back_off=0.0, longest_wait_seconds=60.0)
+    sends_events = True
+
+    def __init__(self, root: str) -> None:
+        self._root = root
+
+    def list(self, folder: str, wanted: Callable[[str], bool]) -> Listing:
+        listing = Listing()
+        with os.scandir(os.path.join(self._root, folder)) as found:
+            for item in found:
+                try:
+                    if item.is_symlink() and self._leads_back(folder, item.path):
+                        continue
+                    if item.is_dir():
+                        listing.folders.append(item.name)
+                    elif wanted(item.name) and item.is_file():
+                        listing.files.append(_entry(item.name, item.stat()))
+                    else:
+                        listing.others.append(item.name)
+                except OSError:
+                    # Deleted meanwhile, or a link that leads nowhere.
+                    continue
+        return listing
+
+    @contextmanager
+    def open(self, folder: str, entry: Entry) -> Iterator[DiskFile]:
+        with FileIO(os.path.join(self._root, folder, entry.name), opener=_open_without_waiting) as handle:
+            status = os.fstat(handle.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.EINVAL, "not a regular file")
+            yield DiskFile(handle, _entry(entry.name, status))
+
+    def _leads_back(self, folder: str, link: str) -> bool:
+        """Whether a link, such as `latest`, shows what is read under another name anyway, or closes a loop."""
+        target = PurePath(os.path.realpath(link))
+        walked = (os.path.realpath(os.path.join(self._root, each)) for each in (folder, *PurePath(folder).parents))
+        return any(target.is_relative_to(real) or PurePath(real).is_relative_to(target) for real in walked)
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    """Opening a FIFO would otherwise wait for its writer."""
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+def _entry(name: str, status: os.stat_result) -> Entry:
+    return Entry(name, status.st_size, status.st_mtime, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")

@@ -1,0 +1,187 @@
+"""Takes one block of one file through the pipeline, and moves its cursor in the same transaction."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from stepwatch.facts import WriterFacts
+from stepwatch.names import storable
+from stepwatch.store import cursors, runs
+from stepwatch.store.cursors import Cursor, Problems
+from stepwatch.store.database import Connection, Database, Outdated
+from stepwatch.store.writers import UNSAVED, Writer
+from stepwatch.vocabulary import Source
+from stepwatch_ingest import formats, placing, rewrites
+from stepwatch_ingest.checkpoints import find_checkpoints
+from stepwatch_ingest.pipeline import changes, committing
+from stepwatch_ingest.pipeline.rejudging import bring_up_to_date
+from stepwatch_ingest.reading import Reading
+from stepwatch_ingest.storage import Entry, StoredFile, storage_for
+from stepwatch_ingest.tasks import Options, Task
+from stepwatch_ingest.text.grouping import family, group
+
+
+class Step(NamedTuple):
+    more: bool = False
+    again_in_seconds: float = math.inf
+
+
+class FolderReader:
+    """Lives for one turn of one folder."""
+
+    def __init__(self, database: Database, options: Options, task: Task) -> None:
+        self._database, self._options, self._task = database, options, task
+        self._storage = storage_for(task.logdir.path)
+        self._cursors = self._load_cursors()
+        # Whether the last commit left no alerts due in the folder.
+        self.announced = False
+
+    def cursor(self, entry: Entry) -> Cursor:
+        return self._cursors.get(entry.name) or Cursor(self._task.logdir.id, self._task.folder, entry.name)
+
+    def advance(self, entry: Entry, *, is_last: bool) -> Step:
+        """Read one block. `is_last` says that no other file of the folder is waiting."""
+        stored = self.cursor(entry)
+        with self._open(entry) as file:
+            cursor = self._checked(stored, file)
+            if cursor.format is None:
+                self._save(replace(cursor, stamp=file.entry.stamp))
+                return Step()
+            reader = formats.reader_for(cursor.format, self._options.text)
+            reading = reader.read(file, cursor.position, cursor.reader_state)
+            waiting = reading.wait_idle_seconds is not None and not reading.more
+            cursor = replace(
+                cursor,
+                position=reading.offset,
+                reader_state=reading.state,
+                fingerprint=rewrites.fingerprint(file, reading.offset),
+                stamp=None if reading.more or waiting else file.entry.stamp,
+                problems=cursor.problems.adding(reading.problems) if reading.problems else cursor.problems,
+            )
+
+        yields = reading.batch.has_points or reading.crashes or (reader.source is Source.EVENTS and not stored.position)
+        if cursor.run_id is None and not yields:
+            self._save(cursor)
+        elif cursor.run_id is None and reader.source is not Source.EVENTS and self._placed_apart(entry):
+            return Step(more=True)
+        else:
+            self._store(cursor, reading, reader.source, file.entry, caught_up=is_last and not reading.more)
+        wait = max((reading.wait_idle_seconds or 0) - file.idle_seconds, 0) + 0.05 if waiting else math.inf
+        return Step(reading.more, wait)
+
+    def _load_cursors(self) -> dict[str, Cursor]:
+        with self._database.read() as connection:
+            return cursors.in_folder(connection, self._task.logdir.id, self._task.folder)
+
+    @contextmanager
+    def _open(self, entry: Entry) -> Iterator[StoredFile]:
+        with self._storage.open(self._task.folder, entry) as file:
+            if self._options.final:
+                file.idle_seconds = math.inf
+            yield file
+
+    def _checked(self, cursor: Cursor, file: StoredFile) -> Cursor:
+        """The cursor to read from: back at the start if the bytes before it have changed."""
+        if cursor.position:
+            if file.size >= cursor.position and rewrites.fingerprint(file, cursor.position) == cursor.fingerprint:
+                return replace(cursor, error=None) if cursor.error else cursor
+            cursor = replace(cursor, position=0, reader_state=b"", fingerprint=b"", problems=Problems())
+        format_name = formats.recognise(file, self._options.text)
+        unknown = format_name is None and file.name.startswith("events.out.tfevents")
+        error = "is named like an event file, but holds no record" if unknown else None
+        return replace(cursor, format=format_name, rereading=True, error=error)
+
+    def _save(self, cursor: Cursor) -> None:
+        if cursor != self._cursors.get(cursor.name):
+            with self._database.write() as connection:
+                saved = cursors.save(connection, cursor)
+            self._cursors[cursor.name] = saved
+
+    def _placed_apart(self, entry: Entry) -> bool:
+        """Give runs of their own to the text files of a folder that holds several trainings and no event file."""
+        if len(self._task.entries) == 1 or any(each.format == formats.EVENTS for each in self._cursors.values()):
+            return False
+        samples = []
+        for other in sorted(self._task.entries):
+            known = self.cursor(other)
+            if known.stamp != other.stamp or known.run_id is not None:
+                with suppress(OSError), self._open(other) as file:
+                    samples.append(placing.sample(file, self._options.text))
+        groups = group([sample for sample in samples if sample])
+        if len(groups) < 2 and not any(cursor.run_id for cursor in self._cursors.values()):
+            return False
+        with self._database.write() as connection:
+            placing.place_apart(connection, self._task, groups, self._cursors)
+        self._cursors = self._load_cursors()
+        return self.cursor(entry).run_id is not None
+
+    def _store(self, cursor: Cursor, reading: Reading, source: Source, entry: Entry, *, caught_up: bool) -> None:
+        now, rules = time.time(), self._options.rules
+        written_at = min(entry.modified_at, now)
+        stored = self.cursor(entry)
+        live = stored.stamp is not None
+        with self._database.read() as connection:
+            run = runs.get(connection, cursor.run_id) if cursor.run_id else placing.folder_run(connection, self._task)
+            snapshot = changes.Snapshot.of(connection, run)
+            other_rules = any(writer.rules_key != rules.fingerprint() for writer in snapshot.writers)
+            if not other_rules:
+                writer, reading, rereading = _joining(connection, snapshot, cursor, reading, source)
+                change = changes.prepare(
+                    connection, rules, snapshot, writer, reading.batch, crashes=reading.crashes, written_at=written_at
+                )
+        if run and other_rules:
+            # Apart from the new bytes, so that what the new rules find in old points raises no alert.
+            bring_up_to_date(self._database, rules, run.id, quiet=True)
+            raise Outdated("the run was judged again")
+
+        columns = self._checkpoint_files() if change.found_something_new else {}
+        with self._database.write() as connection:
+            run = run or placing.create_folder_run(connection, self._task, written_at)
+            done = committing.commit(
+                connection, rules, run, change, now, caught_up=caught_up, live=live, columns=columns
+            )
+            problems = cursor.problems.adding(change.problems) if change.problems else cursor.problems
+            cursor = replace(cursor, run_id=run.id, writer_id=done.writer_id, rereading=rereading, problems=problems)
+            saved = cursors.save(connection, cursor)
+        self._cursors[cursor.name] = saved
+        only_run = all(other.run_id in (None, run.id) for other in self._cursors.values())
+        self.announced = caught_up and only_run and not done.run.alerts_due
+
+    def _checkpoint_files(self) -> dict[str, Any]:
+        def list_folder(folder: str) -> list[tuple[str, bool]]:
+            with suppress(OSError):
+                listing = self._storage.list(folder, lambda _name: False)
+                return [(storable(name), name in listing.folders) for name in (*listing.folders, *listing.others)]
+            return []
+
+        return {"checkpoint_files": msgspec.msgpack.encode(find_checkpoints(list_folder, self._task.folder))}
+
+
+def _joining(
+    connection: Connection, snapshot: changes.Snapshot, cursor: Cursor, reading: Reading, source: Source
+) -> tuple[Writer, Reading, bool]:
+    """The writer that a reading joins, the part of the reading that is new, and whether more may be known already."""
+    name = storable(cursor.name)
+    its_family = name if source is Source.EVENTS else family(name)[0]
+    new = Writer(WriterFacts(UNSAVED, source, name, its_family))
+    own = next((w for w in snapshot.writers if w.facts.id == cursor.writer_id and w.facts.source is source), None)
+    kin = [w for w in snapshot.writers if rewrites.is_kin(w.facts, source, its_family)] if cursor.rereading else []
+    if not kin:
+        return new if own is None or reading.starts_over else own, reading, False
+
+    current = kin[-1]
+    sifted = rewrites.sift(connection, reading.batch, [writer.facts for writer in kin], current.facts)
+    reading = replace(reading, batch=sifted.batch)
+    if not sifted.batch.has_points:
+        known_crashes = {crash for writer in kin for crash in writer.facts.crashes}
+        if known_crashes.issuperset(reading.crashes):
+            reading = replace(reading, crashes=current.facts.crashes)
+        return current, reading, True
+    # Joining a writer that crashed would take its crash back.
+    starts_anew = sifted.goes_back or bool(current.facts.crashes)
+    return new if starts_anew else current, reading, not sifted.past_the_known

@@ -1,0 +1,44 @@
+"""Decides which files are looked at, and which reader each gets."""
+
+import re
+
+from stepwatch_ingest.reading import OpenFile, Reader
+from stepwatch_ingest.text import formats as text_formats
+from stepwatch_ingest.text.settings import TextSettings
+
+EVENTS = "events"
+
+_SKIPPED_FOLDER = re.compile(
+    r"(tmp-)?checkpoint-\d+|\.(git|hg|svn|venv|tox|cache|snapshots?|ipynb_checkpoints)"
+    r"|__pycache__|__MACOSX|node_modules|site-packages"
+)
+
+
+def is_wanted_folder(name: str) -> bool:
+    return not _SKIPPED_FOLDER.fullmatch(name)
+
+
+def is_wanted_file(name: str) -> bool:
+    # rsync builds a file under a hidden name, and macOS leaves hidden companions.
+    return not name.startswith(".") and (named_like_events(name) or text_formats.is_candidate(name))
+
+
+def named_like_events(name: str) -> bool:
+    return "tfevents" in name
+
+
+def recognise(file: OpenFile, settings: TextSettings) -> str | None:
+    if named_like_events(file.name):
+        from stepwatch_ingest.events.reader import is_event_file
+
+        if is_event_file(file):
+            return EVENTS
+    return text_formats.recognise(file, settings) if text_formats.is_candidate(file.name) else None
+
+
+def reader_for(format_name: str, settings: TextSettings) -> Reader:
+    if format_name == EVENTS:
+        from stepwatch_ingest.events.reader import EventReader
+
+        return EventReader()
+    return text_formats.reader_for(format_name, settings)

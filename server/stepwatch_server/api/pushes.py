@@ -1,0 +1,5 @@
+"""Pushed metrics."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/api/v1", tags=["metrics"])

@@ -1,0 +1,83 @@
+"""Where logdirs and the default database are."""
+
+import hashlib
+import os
+import re
+import socket
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from stepwatch.errors import StepwatchError
+from stepwatch.names import storable
+from stepwatch.store import logdirs
+from stepwatch.store.database import Database, sqlite_url
+from stepwatch.store.logdirs import Logdir, Machine
+from stepwatch_ingest.monitor import canonical
+from stepwatch_ingest.storage import is_url, reason, storage_for
+
+
+class Wanted(NamedTuple):
+    path: str
+    name: str | None = None
+
+
+def wanted_logdirs(paths: Sequence[str], spec: str | None = None) -> list[Wanted]:
+    """From --logdir and --logdir_spec."""
+    wanted = [Wanted(path) for path in paths]
+    for item in filter(None, (spec or "").split(",")):
+        # A URL, a drive letter or an absolute path has no name in front of it.
+        named = re.fullmatch(r"(?![A-Za-z]:\\)([^/:][^:]*):(?!//)(.*)", item)
+        wanted.append(Wanted(named[2], named[1]) if named else Wanted(item))
+    if not all(each.path for each in wanted):
+        raise StepwatchError("a logdir's path is empty")
+    return [each._replace(path=canonical(each.path)) for each in wanted]
+
+
+def require_readable(path: str) -> None:
+    try:
+        storage_for(path).list(".", lambda _name: False)
+    except FileNotFoundError:
+        raise StepwatchError(f"{storable(path)} does not exist") from None
+    except OSError as error:
+        raise StepwatchError(f"cannot read {storable(path)}: {reason(error)}") from error
+
+
+def data_directory() -> Path:
+    return platformdirs.user_data_path("stepwatch")
+
+
+def default_database_url(wanted: Sequence[Wanted]) -> str:
+    """One file for each first logdir, so that a command line shows the same runs every time, and no other project's."""
+    if not wanted:
+        return sqlite_url(data_directory() / "stepwatch.db")
+    label = re.sub(r"[^A-Za-z0-9.-]+", "_", os.path.basename(wanted[0].path))[:40]
+    digest = hashlib.sha256(os.fsencode(wanted[0].path)).hexdigest()[:10]
+    return sqlite_url(data_directory() / f"{label}-{digest}.db")
+
+
+def machine(database: Database, path: str, *, node: str | None = None, own_disks: bool = False) -> Machine:
+    """Servers on one database share their logdirs; `ingest` reads its machine's own disks."""
+    if node:
+        return Machine(node, shared=False, named=True)
+    if database.sqlite_path or is_url(path):
+        return Machine()
+    return Machine(socket.gethostname(), shared=not own_disks)
+
+
+def register(
+    database: Database, wanted: Sequence[Wanted], *, node: str | None = None, own_disks: bool = False
+) -> list[Logdir]:
+    for each in wanted:
+        # Refuses a URL that cannot be read for want of an extra.
+        storage_for(each.path)
+    with database.write() as connection:
+        return [
+            logdirs.register(
+                connection, path, machine(database, path, node=node, own_disks=own_disks), time.time(), name=name
+            )
+            for path, name in wanted
+        ]

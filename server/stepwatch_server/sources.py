@@ -1,0 +1,91 @@
+"""Adds, lists and removes the logdirs of a running server."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from stepwatch.control import LogdirStatus, Progress
+from stepwatch.errors import StepwatchError
+from stepwatch.names import storable
+from stepwatch.store import logdirs, reports
+from stepwatch.store.database import Database
+from stepwatch.store.logdirs import Logdir
+from stepwatch_ingest.monitor import Monitor
+from stepwatch_server import places
+
+NOTHING_FOUND = "no runs found: there is no event file, and no console log or table that holds training metrics"
+
+_FIRST_LOOK_SECONDS = 2.0
+
+
+class Sources:
+    """Implements `stepwatch.control.Control`."""
+
+    def __init__(
+        self, database: Database, monitor: Monitor, from_flags: Sequence[Logdir], require_allowed: Callable[[str], None]
+    ) -> None:
+        """`require_allowed` raises for a path that may not be added while serving."""
+        self._database, self._monitor, self._require_allowed = database, monitor, require_allowed
+        self._from_flags = {logdir.id for logdir in from_flags}
+
+    def sync(self) -> None:
+        """Watch what the flags and the database say. Another server on the same database may have changed that."""
+        watched = self._monitor.scanners
+        with self._database.read() as connection:
+            known = logdirs.load_all(connection)
+        for logdir in known:
+            if logdir.id in self._from_flags or (logdir.remembered and self._is_here(logdir)):
+                self._monitor.watch(logdir)
+        for removed_id in watched.keys() - {logdir.id for logdir in known}:
+            self._monitor.unwatch(removed_id)
+
+    def progress(self) -> Progress:
+        return self._monitor.progress()
+
+    def logdirs(self) -> list[LogdirStatus]:
+        with self._database.read() as connection:
+            known = logdirs.load_all(connection)
+        return [self._status(logdir) for logdir in known]
+
+    def add_logdir(self, path: str) -> LogdirStatus:
+        if "\0" in path:
+            raise StepwatchError("a path cannot hold a NUL character")
+        (wanted,) = places.wanted_logdirs([path.strip()])
+        self._require_allowed(wanted.path)
+        places.require_readable(wanted.path)
+        with self._database.write() as connection:
+            machine = places.machine(self._database, wanted.path)
+            logdir = logdirs.register(connection, wanted.path, machine, time.time(), remember=True)
+        self._monitor.watch(logdir)
+        deadline = time.monotonic() + _FIRST_LOOK_SECONDS
+        while self._monitor.is_loading(logdir.id) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return self._status(logdir)
+
+    def remove_logdir(self, logdir_id: int) -> None:
+        self._monitor.unwatch(logdir_id)
+        with self._database.write() as connection:
+            logdirs.remove(connection, logdir_id)
+
+    def _is_here(self, logdir: Logdir) -> bool:
+        return places.machine(self._database, logdir.path).sees(logdir)
+
+    def _status(self, logdir: Logdir) -> LogdirStatus:
+        scanner, loading = self._monitor.scanners.get(logdir.id), self._monitor.is_loading(logdir.id)
+        with self._database.read() as connection:
+            run_count = sum(reports.count_by_verdict(connection, logdir.id).values())
+            problems = reports.stray_problems(connection, logdir.id)
+        errors = scanner.errors() if scanner else {}
+        problems = [why if name == "." else f"{storable(name)}: {why}" for name, why in errors.items()] + problems
+        if not (run_count or loading or "." in errors):
+            problems.insert(0, NOTHING_FOUND)
+        return LogdirStatus(
+            id=logdir.id,
+            path=storable(logdir.path),
+            prefix=logdir.prefix,
+            node="" if self._is_here(logdir) else logdir.node,
+            watched=scanner is not None,
+            from_flag=logdir.id in self._from_flags,
+            loading=loading,
+            runs=run_count,
+            problem="\n".join(problems[:10]) or None,
+        )

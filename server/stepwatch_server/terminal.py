@@ -1,0 +1,117 @@
+"""Progress and reports on the terminal."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import groupby
+from textwrap import fill
+
+import click
+
+from stepwatch.control import Progress
+from stepwatch.judgement import Anomaly
+from stepwatch.report import IncidentReport, RunReport
+from stepwatch.vocabulary import IncidentState, Verdict
+
+_COLOURS = {Verdict.FAILED: "red", Verdict.WARNING: "yellow", Verdict.HEALTHY: "green"}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SHOWN_INCIDENTS = 3
+_SHOWN_PER_KIND = 2
+_SHOWN_LINES = 4
+_INDENT = " " * 9
+_WIDTH = 120
+# Quick loads show no progress at all.
+_PATIENCE_SECONDS = 0.5
+_PLAIN_PROGRESS_SECONDS = 5.0
+
+
+def plain(text: str) -> str:
+    """Names and log lines must not be able to drive the terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+@contextmanager
+def loading_progress() -> Iterator[Callable[[Progress], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    show_at = time.monotonic() + _PATIENCE_SECONDS
+    update_bar: Callable[[Progress], None] | None = None
+
+    def show(progress: Progress) -> None:
+        nonlocal show_at, update_bar
+        if not progress.loading or time.monotonic() < show_at:
+            return
+        if sys.stderr.isatty():
+            update_bar = update_bar or stack.enter_context(_bar())
+            update_bar(progress)
+        else:
+            click.echo(f"Loading: {progress.read_bytes / 1e6:,.0f} of {progress.total_bytes / 1e6:,.0f} MB", err=True)
+            show_at = time.monotonic() + _PLAIN_PROGRESS_SECONDS
+
+    with ExitStack() as stack:
+        yield show
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[Progress], None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = ("Loading", bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("")
+        yield lambda progress: bar.update(task, completed=progress.read_bytes, total=progress.total_bytes or None)
+
+
+def tally(counts: dict[Verdict, int]) -> str:
+    total = sum(counts.values())
+    parts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
+    return f"{total:,} run{'s' * (total != 1)}" + (f": {parts}" if parts else "")
+
+
+def describe(runs: Sequence[RunReport]) -> Iterator[str]:
+    """The lines of a readable report, styled for `click.echo`."""
+    for run in runs:
+        reached = "no points" if run.last_step is None else f"last step {run.last_step:,}"
+        verdict = click.style(f"{run.verdict.upper():8}", fg=_COLOURS[run.verdict], bold=True)
+        yield f"{verdict} {click.style(plain(run.name), bold=True)}  {click.style(reached, dim=True)}"
+        main = run.main_incident
+        shown = sorted(run.incidents, key=lambda report: report is not main)[:_SHOWN_INCIDENTS]
+        for report in shown:
+            yield from _incident(report, explained=report.deciding)
+        if len(run.incidents) > len(shown):
+            yield _detail(f"and {len(run.incidents) - len(shown):,} more incidents")
+        for problem in run.problems:
+            yield _detail(f"Problem: {problem}")
+        if run.incidents or run.problems:
+            yield ""
+
+
+def _incident(report: IncidentReport, *, explained: bool) -> Iterator[str]:
+    incident, diagnosis = report.incident, report.diagnosis
+    yield _detail(incident.headline + ("" if incident.state is IncidentState.OPEN else f" ({incident.state})"))
+    if not explained:
+        return
+    kinds = list(dict.fromkeys(anomaly.kind for anomaly in incident.anomalies))
+    for kind, group in groupby(sorted(incident.anomalies, key=lambda a: kinds.index(a.kind)), key=lambda a: a.kind):
+        anomalies = list(group)
+        for anomaly in anomalies[:_SHOWN_PER_KIND]:
+            yield from _anomaly(anomaly)
+        if len(anomalies) > _SHOWN_PER_KIND:
+            yield _detail(f"  and {kind} on {len(anomalies) - _SHOWN_PER_KIND:,} more tags")
+    for rank, cause in enumerate(diagnosis.causes):
+        label = "Possible cause" if rank else "Likely cause"
+        yield _detail(f"{label}: {cause.cause.replace('_', ' ')}. {cause.evidence} {cause.advice}")
+    yield from map(_detail, filter(None, (diagnosis.doubt, diagnosis.checkpoint_advice)))
+
+
+def _anomaly(anomaly: Anomaly) -> Iterator[str]:
+    step = f"{'about ' if anomaly.approximate else ''}step {anomaly.first_step:,}"
+    yield _detail(f"  {step}  {anomaly.kind}  {anomaly.message}")
+    for line in anomaly.lines[-_SHOWN_LINES:]:
+        yield click.style(f"{_INDENT}    | {plain(line)[: _WIDTH - len(_INDENT) - 6]}", dim=True)
+
+
+def _detail(text: str) -> str:
+    return fill(plain(text), _WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT + "    ", break_on_hyphens=False)
