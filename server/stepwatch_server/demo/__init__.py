@@ -1,0 +1,1 @@
+"""Small networks that really train, and really fail, for `stepwatch demo`."""

@@ -1,0 +1,45 @@
+"""Writes an event file in PyTorch's encodings."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import HistogramProto, Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+_BUCKETS = 30
+
+
+class EventWriter:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self._records = RecordWriter((folder / f"events.out.tfevents.{int(time.time())}.demo").open("wb", buffering=0))
+        self._write(file_version="brain.Event:2")
+
+    def hparams(self, values: Mapping[str, float]) -> None:
+        self._write(summary=hparams_pb(values))
+
+    def scalars(self, step: int, values: Mapping[str, float]) -> None:
+        self._write(step=step, summary=Summary(value=[Summary.Value(tag=t, simple_value=v) for t, v in values.items()]))
+
+    def histograms(self, step: int, tensors: Mapping[str, NDArray[np.float32]]) -> None:
+        values = [Summary.Value(tag=tag, histo=_histogram(tensor)) for tag, tensor in tensors.items()]
+        self._write(step=step, summary=Summary(value=values))
+
+    def close(self) -> None:
+        self._records.close()
+
+    def _write(self, **fields: Any) -> None:
+        self._records.write(Event(wall_time=time.time(), **fields).SerializeToString())
+
+
+def _histogram(tensor: NDArray[np.float32]) -> Any:
+    values = tensor.astype(np.float64).ravel()
+    counts, edges = np.histogram(values[np.isfinite(values)], _BUCKETS)
+    statistics = {"min": values.min(), "max": values.max(), "sum": values.sum(), "sum_squares": values @ values}
+    return HistogramProto(**statistics, num=len(values), bucket_limit=edges, bucket=[0, *counts])
