@@ -1,13 +1,84 @@
-"""What a streaming detector saw on one tag of one writer."""
+"""What the streaming trackers saw on one tag of one writer.
+
+A tracker knows nothing of the run around a tag, so it reports every sign that it sees, and the judge decides which of
+them count for a training loss, a validation loss or a critic's loss.
+"""
+
+from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
-from stepwatch.vocabulary import Kind
+
+class Watch(StrEnum):
+    """What was being looked for."""
+
+    NONFINITE = "nonfinite"
+    BROKEN_HISTOGRAM = "broken_histogram"
+    ZERO = "zero"
+    THRESHOLD = "threshold"
+    LOSS = "loss"
+    NOISE = "noise"
+    GRADIENT = "gradient"
+    VARIANCE = "variance"
+    VARIANCE_HISTOGRAM = "variance_histogram"
 
 
-class Finding(Struct, frozen=True):
-    kind: Kind
-    tag: str
+class Sign(IntEnum):
+    """One bit each. Among the signs of one watch, a higher one is graver."""
+
+    # Streaks of bad points: one, a few in a row, many in a row.
+    ONCE = 1 << 0
+    REPEATED = 1 << 1
+    LASTING = 1 << 2
+    # Well above its usual level, which means something only if worse follows.
+    RAISED = 1 << 3
+    # Far outside its usual scatter: for a training loss, for a validation loss, for any loss.
+    SPIKE = 1 << 4
+    TALL_SPIKE = 1 << 5
+    TOWERING_SPIKE = 1 << 6
+    # A loss has given up its progress and is not coming back; the same, at several times its best.
+    WORSE = 1 << 7
+    DIVERGED = 1 << 8
+    # It leapt there and stayed, as overfitting never does.
+    STUCK = 1 << 9
+    # A gradient norm, a variance or a loss's scatter has grown by the set factor.
+    BLOWN_UP = 1 << 10
+    # It went on growing after that.
+    GROWING = 1 << 11
+    # Tens of times higher than it ever was; a million times.
+    RUNAWAY = 1 << 12
+    EXPLODED = 1 << 13
+    NEGATIVE = 1 << 14
+
+
+class Sighting(Struct, frozen=True, array_like=True):
+    """The point at which a sign was first seen."""
+
+    step: int
+    # None for NaN.
+    value: float | None
+    # Where the jump or the unbroken streak that it belongs to began.
     first_step: int
     last_good_step: int | None
-    detected_step: int
+
+
+class Finding(Struct, frozen=True, array_like=True):
+    """One episode of trouble. It changes only when a new sign appears and when it ends."""
+
+    watch: Watch
+    tag: str
+    # For a threshold, its index in the rules.
+    rule: int
+    # The estimated change point.
+    first_step: int
+    last_good_step: int | None
+    # The tag's first value, its level before the episode, and how many points that rests on.
+    start: float
+    usual: float
+    points_before: int
+    signs: dict[Sign, Sighting]
+    recovered_step: int | None = None
+
+    def earliest(self, *signs: Sign) -> Sighting | None:
+        """The first to be seen of these signs."""
+        return next((sighting for sign, sighting in self.signs.items() if sign in signs), None)

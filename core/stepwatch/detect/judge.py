@@ -1,54 +1,181 @@
-"""Turns what is known about a run into its verdict."""
+"""Turns what is known about a run into its anomalies, incidents and verdict."""
 
+import math
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from msgspec.structs import replace
+
+from stepwatch.detect import incidents, wording
+from stepwatch.detect.findings import Finding, Watch
+from stepwatch.detect.grading import Grade, Grader, Trouble
+from stepwatch.detect.roles import Context
 from stepwatch.detect.rules import Rules
-from stepwatch.facts import RunFacts
+from stepwatch.facts import Crash, RunFacts, WriterFacts
 from stepwatch.judgement import Anomaly, Incident, Judgement
-from stepwatch.vocabulary import IncidentState, Severity, Verdict
+from stepwatch.vocabulary import IncidentState, Kind, Role, Severity, Verdict
+
+_Graded = list[tuple[Finding, Grade | None]]
+
+_HEALTHY: Final = Judgement(verdict=Verdict.HEALTHY)
+# Watches whose findings are evidence about each other.
+_LINKED: Final = (Watch.NONFINITE, Watch.GRADIENT)
 
 
 def judge(run: RunFacts, rules: Rules) -> Judgement:
-    last_step = max((series.last_step for writer in run.writers for series in writer.series), default=0)
+    if run.silence is None and not any(writer.findings or writer.crashes for writer in run.writers):
+        return _HEALTHY
+    grader = Grader(Context(run, rules), rules)
+    writers = incidents.oldest_first(run)
+    graded = {writer.id: _graded_alone(writer, grader) for writer in writers}
+    crashes = {writer.id: [_crash(crash, writer, run) for crash in writer.crashes] for writer in writers}
+    certain = {w.id: [*_anomalies(graded[w.id], w, run, rules), *crashes[w.id]] for w in writers}
+
     anomalies = []
-    for writer in run.writers:
-        anomalies += [
-            Anomaly(
-                kind=found.kind,
-                tag=found.tag,
-                severity=Severity.CRITICAL,
-                first_step=found.first_step,
-                last_good_step=found.last_good_step,
-                detected_step=found.detected_step,
-                source=writer.source,
-                message=f"{found.kind} in {found.tag}",
-                writer_id=writer.id,
-            )
-            for found in writer.findings
-        ]
-        anomalies += [
-            Anomaly(
-                kind=crash.kind,
-                tag=crash.tag,
-                severity=crash.severity,
-                first_step=last_step if crash.step is None else crash.step,
-                last_good_step=crash.last_good_step,
-                detected_step=last_step if crash.step is None else crash.step,
-                source=writer.source,
-                message=crash.message,
-                writer_id=writer.id,
-                approximate=crash.step is None,
-                lines=crash.lines,
-            )
-            for crash in writer.crashes
-        ]
-    if not anomalies:
-        return Judgement(verdict=Verdict.HEALTHY)
-    anomalies.sort(key=lambda anomaly: (anomaly.first_step, anomaly.tag))
-    critical = any(anomaly.severity is Severity.CRITICAL for anomaly in anomalies)
-    incident = Incident(
-        anomalies=tuple(anomalies),
-        first_step=anomalies[0].first_step,
-        severity=Severity.CRITICAL if critical else Severity.WARNING,
-        state=IncidentState.OPEN,
-        headline=anomalies[0].message,
+    for writer in writers:
+        troubles = _troubles(writer, certain, run)
+        regraded = [(finding, _graver(grade, grader, finding, troubles)) for finding, grade in graded[writer.id]]
+        anomalies += [*_without_repeats(_anomalies(regraded, writer, run, rules)), *crashes[writer.id]]
+    if run.silence is not None and writers:
+        anomalies.append(_silence(run.silence, writers, run))
+    return _verdict(incidents.group(anomalies, run, grader.context))
+
+
+def _graded_alone(writer: WriterFacts, grader: Grader) -> _Graded:
+    linked = [f for f in writer.findings if f.watch in _LINKED and grader.role(f) is Role.GRADIENT_NORM]
+    return [(finding, grader.alone(finding, linked)) for finding in writer.findings]
+
+
+def _graver(grade: Grade | None, grader: Grader, finding: Finding, troubles: Sequence[Trouble]) -> Grade | None:
+    beside = grader.beside(finding, troubles)
+    if grade is None or beside is None:
+        return grade or beside
+    if grade.severity is Severity.CRITICAL:
+        # Whichever came first stands, so that an anomaly is not detected later than it was reported.
+        sooner = beside.confirmed_step is not None and beside.confirmed_step < grade.sighting.step
+        return beside if sooner else grade
+    return beside if beside.severity is Severity.CRITICAL or beside.kind is not grade.kind else grade
+
+
+def _troubles(writer: WriterFacts, certain: dict[int, list[Anomaly]], run: RunFacts) -> list[Trouble]:
+    troubles = set()
+    for other in run.writers:
+        elsewhere = other is not writer
+        if elsewhere and (other.source is writer.source or (other.id in run.cuts) != (writer.id in run.cuts)):
+            continue
+        for anomaly in certain[other.id]:
+            if anomaly.severity is Severity.CRITICAL and anomaly.kind is not Kind.THRESHOLD:
+                end = math.inf if anomaly.recovered_step is None else anomaly.recovered_step
+                troubles.add(Trouble(anomaly.kind, anomaly.first_step, anomaly.detected_step, end, elsewhere))
+    return list(troubles)
+
+
+def _anomalies(graded: _Graded, writer: WriterFacts, run: RunFacts, rules: Rules) -> Iterator[Anomaly]:
+    cut = run.cuts.get(writer.id)
+    for finding, grade in graded:
+        if grade is None:
+            continue
+        onset = grade.sighting if grade.from_sighting else finding
+        yield Anomaly(
+            kind=grade.kind,
+            tag=finding.tag,
+            severity=grade.severity,
+            first_step=onset.first_step,
+            last_good_step=onset.last_good_step,
+            detected_step=grade.sighting.step if grade.confirmed_step is None else grade.confirmed_step,
+            source=writer.source,
+            message=wording.message(finding, grade, rules),
+            writer_id=writer.id,
+            superseded=cut is not None and onset.first_step >= cut.step_for(finding.tag),
+            recovered_step=finding.recovered_step,
+        )
+
+
+def _without_repeats(anomalies: Iterator[Anomaly]) -> list[Anomaly]:
+    """A tag's spikes are one warning, and the swings of an unstable loss are no spikes."""
+    found = list(anomalies)
+    unstable = [anomaly for anomaly in found if anomaly.kind is Kind.LOSS_INSTABILITY]
+    kept: list[Anomaly] = []
+    first_warnings: dict[tuple[Kind, str], int] = {}
+    for anomaly in found:
+        if anomaly.kind is Kind.LOSS_SPIKE and any(_is_swing(anomaly, other) for other in unstable):
+            continue
+        if anomaly.severity is Severity.WARNING:
+            index = first_warnings.setdefault((anomaly.kind, anomaly.tag), len(kept))
+            if index < len(kept) and anomaly.recovered_step is not None:
+                told = kept[index].message.partition("; again ")[0]
+                kept[index] = replace(kept[index], message=f"{told}; again as late as step {anomaly.first_step:,}")
+                continue
+        kept.append(anomaly)
+    return kept
+
+
+def _is_swing(spike: Anomaly, instability: Anomaly) -> bool:
+    end = math.inf if instability.recovered_step is None else instability.recovered_step
+    return spike.tag == instability.tag and instability.first_step <= spike.first_step <= end
+
+
+def _crash(crash: Crash, writer: WriterFacts, run: RunFacts) -> Anomaly:
+    cut = run.cuts.get(writer.id)
+    resumed = cut is not None or any(
+        earlier == writer.id or 0 < writer.written_at < (later.started_at or 0)
+        for later in run.writers
+        if (earlier := run.predecessors.get(later.id)) is not None
     )
-    return Judgement(verdict=Verdict.FAILED if critical else Verdict.WARNING, incidents=(incident,), deciding=0)
+    if crash.step is not None:
+        step = crash.step
+    else:
+        # A later attempt's steps say nothing of where this one died.
+        step = _last_step([writer] if resumed and writer.series else run.writers, run, skip_cut=not resumed)
+    poisoned = cut is not None and crash.step is not None and crash.kind is not Kind.CRASH
+    return Anomaly(
+        kind=crash.kind,
+        tag=crash.tag,
+        severity=crash.severity,
+        first_step=step,
+        last_good_step=crash.last_good_step,
+        detected_step=step,
+        source=writer.source,
+        message=crash.message,
+        writer_id=writer.id,
+        superseded=step >= cut.step_for(crash.tag) if cut and poisoned else resumed,
+        approximate=crash.step is None,
+        lines=crash.lines,
+    )
+
+
+def _last_step(writers: Sequence[WriterFacts], run: RunFacts, *, skip_cut: bool) -> int:
+    current = [writer for writer in writers if not (skip_cut and writer.id in run.cuts)]
+    return max((series.last_step for writer in current for series in writer.series), default=0)
+
+
+def _silence(message: str, writers: Sequence[WriterFacts], run: RunFacts) -> Anomaly:
+    writer = min(reversed(writers), key=lambda writer: (not writer.series, writer.source.rank))
+    step = _last_step([writer], run, skip_cut=False)
+    return Anomaly(
+        kind=Kind.SILENCE,
+        tag="",
+        severity=Severity.WARNING,
+        first_step=step,
+        last_good_step=step,
+        detected_step=step,
+        source=writer.source,
+        message=message,
+        writer_id=writer.id,
+        approximate=True,
+    )
+
+
+def _verdict(found: Sequence[Incident]) -> Judgement:
+    """The first open failure decides; failing that, the latest of the gravest that still count."""
+    standing = [index for index, incident in enumerate(found) if incident.state is not IncidentState.SUPERSEDED]
+    if not standing:
+        return Judgement(verdict=Verdict.HEALTHY, incidents=tuple(found))
+
+    def weight(index: int) -> tuple[bool, bool, int]:
+        is_open, critical = found[index].state is IncidentState.OPEN, found[index].severity is Severity.CRITICAL
+        return is_open, critical, -index if is_open and critical else index
+
+    deciding = max(standing, key=weight)
+    verdict = Verdict.FAILED if all(weight(deciding)[:2]) else Verdict.WARNING
+    return Judgement(verdict=verdict, incidents=tuple(found), deciding=deciding)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from stepwatch.vocabulary import Role, Severity
 
 # Raise this whenever a rule, a role's names or the layout of a detector's state changes.
-RULES_VERSION: Final = 1
+RULES_VERSION: Final = 2
 
 
 class Threshold(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,50 +1,237 @@
-"""Follows one writer's points as they arrive."""
+"""Follows one writer's points as they arrive, and keeps what the trackers find."""
 
 import math
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from types import ModuleType
+from typing import Final
 
 import msgspec
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from stepwatch import histograms
-from stepwatch.batch import Batch
-from stepwatch.detect.findings import Finding
-from stepwatch.detect.roles import role_of
-from stepwatch.detect.rules import Rules
-from stepwatch.vocabulary import Kind, Role
+from stepwatch.batch import Batch, Floats, Points
+from stepwatch.detect.findings import Finding, Sighting, Sign, Watch
+from stepwatch.detect.names import is_gradient_tensor
+from stepwatch.detect.roles import LOSS_ROLES, role_of
+from stepwatch.detect.rules import Rules, Threshold
+from stepwatch.detect.trackers import growth, loss, noise, streaks
+from stepwatch.detect.trackers.state import NO_STEP, Record
+from stepwatch.vocabulary import Role, Shape
 
-_State = tuple[dict[str, tuple[float, int]], dict[str, Finding]]
+MAX_FINDINGS_PER_WATCH_AND_TAG: Final = 8
+
+# A watch, and for a threshold its index in the rules.
+_Key = tuple[Watch, int]
+_Settings = dict[str, float]
+
+_TRACKERS: Final[dict[Watch, ModuleType]] = {
+    Watch.NONFINITE: streaks,
+    Watch.BROKEN_HISTOGRAM: streaks,
+    Watch.ZERO: streaks,
+    Watch.THRESHOLD: streaks,
+    Watch.LOSS: loss,
+    Watch.NOISE: noise,
+    Watch.GRADIENT: growth,
+    Watch.VARIANCE: growth,
+    Watch.VARIANCE_HISTOGRAM: growth,
+}
+_ALL_STREAKS: Final = Sign.ONCE | Sign.REPEATED | Sign.LASTING
+_ZERO_PATIENCE: Final = 5
+
+
+class _Table(Struct, array_like=True):
+    """The records of one watch."""
+
+    watch: Watch
+    rule: int
+    # For each record, its tag's index among the tags of its shape.
+    tag_indices: list[int] = []
+    records: bytearray = bytearray()
+    # By record; the last may be open.
+    findings: dict[int, list[Finding]] = {}
+
+
+class _State(Struct, array_like=True):
+    fingerprint: str
+    tags: dict[Shape, list[str]] = {}
+    tables: dict[Shape, list[_Table]] = {}
+
+
+_DECODER: Final = msgspec.msgpack.Decoder(_State)
 
 
 class Detector:
+    """Finds the same however the points are split into batches, and whenever it is dumped and loaded."""
+
     def __init__(self, rules: Rules, state: bytes = b"") -> None:
+        """A state that was dumped under other rules is of no use, and the detector starts afresh."""
         self._rules = rules
-        self._lowest, self._found = msgspec.msgpack.decode(state, type=_State) if state else ({}, {})
+        fingerprint = rules.fingerprint()
+        self._state = _DECODER.decode(state) if fingerprint.encode() in state[:32] else _State(fingerprint)
 
     def prime(self, batch: Batch) -> None:
-        self.observe(batch)
-        self._found.clear()
+        """Learn a baseline from the attempt that this writer resumes, reporting nothing."""
+        self._feed(batch, learning=True)
 
     def observe(self, batch: Batch) -> None:
-        for tag, series in batch.scalars.by_tag.items():
-            if role_of(tag, self._rules) is not Role.OTHER:
-                for step, value in zip(series.steps.tolist(), series.values.tolist(), strict=True):
-                    self._see(tag, step, value, Kind.NONFINITE)
-        for tag, series in batch.histograms.by_tag.items():
-            for step, row in zip(series.steps.tolist(), series.values.tolist(), strict=True):
-                self._see(tag, step, math.nan if row[histograms.BROKEN] else row[histograms.MAX], Kind.NAN_HISTOGRAM)
-
-    def _see(self, tag: str, step: int, value: float, broken: Kind) -> None:
-        lowest, last_step = self._lowest.get(tag, (math.inf, step))
-        role, kind = role_of(tag, self._rules), None
-        if not math.isfinite(value):
-            kind = broken
-        elif value > 1000 * lowest > 0:
-            kind = {Role.VARIANCE: Kind.VARIANCE_BLOWUP, Role.TRAINING_LOSS: Kind.DIVERGENCE}.get(role)
-        if kind:
-            self._found.setdefault(f"{kind} {tag}", Finding(kind, tag, step, last_step, step))
-        self._lowest[tag] = min(lowest, value), step
+        self._feed(batch, learning=False)
 
     def findings(self) -> list[Finding]:
-        return sorted(self._found.values(), key=lambda finding: (finding.tag, finding.kind))
+        tables = [table for tables in self._state.tables.values() for table in tables]
+        found = [finding for table in tables for episodes in table.findings.values() for finding in episodes]
+        return sorted(found, key=lambda finding: (finding.tag, finding.watch, finding.rule))
 
     def dump(self) -> bytes:
-        return msgspec.msgpack.encode((self._lowest, self._found))
+        return msgspec.msgpack.encode(self._state)
+
+    def _feed(self, batch: Batch, learning: bool) -> None:
+        for shape in Shape:
+            points = batch.points(shape)
+            if not len(points):
+                continue
+            indices = self._enrol(points, shape)
+            tag_ids, steps = np.ascontiguousarray(points.tag_ids), np.ascontiguousarray(points.steps)
+            for table in self._state.tables[shape]:
+                row_of = {index: row for row, index in enumerate(table.tag_indices)}
+                rows = np.array([row_of.get(index, -1) for index in indices], np.int32)
+                tracker, values = _TRACKERS[table.watch], self._values_for(table, points.values)
+                records = np.frombuffer(table.records, tracker.RECORD)
+                position = 0
+                while (position := tracker.follow(records, rows, tag_ids, steps, values, position, learning)) < len(
+                    steps
+                ):
+                    tag_id = tag_ids[position]
+                    shown = points.values[position] if shape is Shape.SCALAR else values[position]
+                    _note(table, int(rows[tag_id]), records[rows[tag_id]], points.tags[tag_id], float(shown))
+                    position += 1
+
+    def _enrol(self, points: Points, shape: Shape) -> list[int]:
+        """Give new tags their records. Returns the index of each of the points' tags."""
+        tags, tables = self._state.tags.setdefault(shape, []), self._state.tables.setdefault(shape, [])
+        index_of = {tag: index for index, tag in enumerate(tags)}
+        for tag in points.tags:
+            if tag in index_of:
+                continue
+            index_of[tag] = len(tags)
+            tags.append(tag)
+            for key, settings in (_scalar_watches if shape is Shape.SCALAR else _histogram_watches)(tag, self._rules):
+                table = next((table for table in tables if (table.watch, table.rule) == key), None)
+                if table is None:
+                    tables.append(table := _Table(*key))
+                record = np.zeros(1, _TRACKERS[table.watch].RECORD)
+                for name, value in {"step": NO_STEP, **settings}.items():
+                    record[name] = value
+                table.tag_indices.append(index_of[tag])
+                table.records += record.tobytes()
+        return [index_of[tag] for tag in points.tags]
+
+    def _values_for(self, table: _Table, values: Floats) -> Floats:
+        if table.watch is Watch.THRESHOLD:
+            return _nan_where_crossed(values, self._rules.thresholds[table.rule])
+        return _VIEWS.get(table.watch, np.ascontiguousarray)(values)
+
+
+def _scalar_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
+    role = role_of(tag, rules)
+    if role is Role.OTHER:
+        yield (Watch.NONFINITE, 0), {"wanted": Sign.LASTING, "manner": streaks.FIRST_ONLY}
+    else:
+        manner = streaks.SKIPPING if role is Role.GRADIENT_NORM else streaks.RELAPSING
+        yield (Watch.NONFINITE, 0), {"wanted": _ALL_STREAKS, "patience": rules.validation_patience, "manner": manner}
+    if role in LOSS_ROLES:
+        yield (Watch.LOSS, 0), {"factor": rules.divergence_factor}
+    if role in (Role.TRAINING_LOSS, Role.LOSS_TERM):
+        yield (Watch.NOISE, 0), {}
+        wanted = Sign.ONCE | Sign.REPEATED
+        yield (Watch.ZERO, 0), {"wanted": wanted, "patience": _ZERO_PATIENCE, "manner": streaks.FIRST_ONLY}
+    if role is Role.GRADIENT_NORM:
+        yield (Watch.GRADIENT, 0), {"log_factor": math.log(rules.gradient_factor), "is_gradient": True}
+    if role is Role.VARIANCE:
+        yield (Watch.VARIANCE, 0), {"log_factor": math.log(rules.variance_factor)}
+    for index, threshold in enumerate(rules.thresholds):
+        if fnmatchcase(tag, threshold.tag):
+            yield (Watch.THRESHOLD, index), {"wanted": Sign.REPEATED, "patience": threshold.points}
+
+
+def _histogram_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
+    manner = streaks.SKIPPING if is_gradient_tensor(tag) else streaks.RELAPSING
+    yield (Watch.BROKEN_HISTOGRAM, 0), {"wanted": _ALL_STREAKS, "patience": rules.validation_patience, "manner": manner}
+    if role_of(tag, rules) is Role.VARIANCE:
+        yield (Watch.VARIANCE_HISTOGRAM, 0), {"log_factor": math.log(rules.variance_factor)}
+
+
+def _nan_where_crossed(values: Floats, threshold: Threshold) -> Floats:
+    """A NaN is on the right side of no bound."""
+    above = math.inf if threshold.above is None else threshold.above
+    below = -math.inf if threshold.below is None else threshold.below
+    return np.where((values <= above) & (values >= below), 0.0, math.nan)
+
+
+def _nan_where_zero(values: Floats) -> Floats:
+    if values.all() and not np.isnan(values.sum()):
+        return np.ascontiguousarray(values)
+    return np.where(values == 0, math.nan, np.where(np.isfinite(values), values, 0.0))
+
+
+def _nan_where_broken(rows: Floats) -> Floats:
+    return np.where(rows[:, histograms.BROKEN] == 0, 0.0, math.nan)
+
+
+def _worst_variance(rows: Floats) -> Floats:
+    """The widest channel, or a negative one."""
+    low, high = rows[:, histograms.MIN], rows[:, histograms.MAX]
+    with np.errstate(invalid="ignore", over="ignore"):
+        # TensorFlow draws a tensor of equal values as one bucket of width 1 around them.
+        padded = np.abs(high - low - 1) < 1e-9
+    return np.where(padded, high - 0.5, np.where(low < 0, low, high))
+
+
+_VIEWS: Final[dict[Watch, Callable[[Floats], Floats]]] = {
+    Watch.ZERO: _nan_where_zero,
+    Watch.BROKEN_HISTOGRAM: _nan_where_broken,
+    Watch.VARIANCE_HISTOGRAM: _worst_variance,
+}
+
+
+def _note(table: _Table, row: int, record: Record, tag: str, value: float) -> None:
+    """Bring a tag's findings up to date with a record whose signs have just changed."""
+    episodes, step, signs = table.findings.setdefault(row, []), int(record["step"]), int(record["signs"])
+    if not signs:
+        episodes[-1] = replace(episodes[-1], recovered_step=step)
+        return
+    if not episodes or episodes[-1].recovered_step is not None:
+        _make_room(episodes)
+        episodes.append(
+            Finding(
+                watch=table.watch,
+                tag=tag,
+                rule=table.rule,
+                first_step=int(record["onset"]),
+                last_good_step=_step_or_none(record["before_onset"]),
+                start=float(record["start"]),
+                usual=float(record["usual"]),
+                points_before=int(record["count_at_onset"]),
+                signs={},
+            )
+        )
+    seen = episodes[-1].signs
+    # Findings are compared to tell whether they changed, and a NaN equals nothing.
+    sighting = Sighting(
+        step, None if math.isnan(value) else value, int(record["mark"]), _step_or_none(record["before_mark"])
+    )
+    episodes[-1] = replace(episodes[-1], signs=seen | {s: sighting for s in Sign if signs & s and s not in seen})
+
+
+def _make_room(episodes: list[Finding]) -> None:
+    """Drop the oldest of the mildest, but never the first episode to reach its gravity."""
+    if len(episodes) >= MAX_FINDINGS_PER_WATCH_AND_TAG:
+        gravities = [max(episode.signs) for episode in episodes]
+        repeats = [index for index, gravity in enumerate(gravities) if gravity in gravities[:index]]
+        del episodes[min(repeats or range(len(episodes)), key=gravities.__getitem__)]
+
+
+def _step_or_none(step: np.int64) -> int | None:
+    return None if step == NO_STEP else int(step)

@@ -1,10 +1,117 @@
-"""Explains an incident."""
+"""Explains an incident: what broke first, the likely causes, and where to go back to."""
+
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
 
 from stepwatch.detect.rules import Rules
+from stepwatch.diagnose import checkpoints
+from stepwatch.diagnose.clues import FINDERS, Clue
+from stepwatch.diagnose.scene import FATAL_KINDS, Scene
 from stepwatch.facts import History, RunFacts
-from stepwatch.judgement import Diagnosis, Incident
+from stepwatch.judgement import Anomaly, Diagnosis, Incident, LikelyCause
+from stepwatch.vocabulary import Cause, IncidentState, Kind, Role
+
+_MAX_CAUSES: Final = 3
+_MAX_STORY_PARTS: Final = 4
+# The likeliest cause is in doubt unless it has this weight, or leads the next by this much.
+_SURE_WEIGHT: Final = 3.0
+_CLEAR_LEAD: Final = 1.1
+
+_ADVICE: Final = {
+    Cause.LEARNING_RATE: "Lower the learning rate, warm up for longer, and clip gradients.",
+    Cause.BAD_DATA: "Check the batches {span} for NaNs, outliers and wrong labels, and skip or mend them.",
+    Cause.PRECISION: "Compute the loss and normalisation in float32, or use bfloat16 instead of float16.",
+    Cause.BATCH_NORM: "Freeze this normalisation layer or give it larger batches, and check its weights' decay.",
+    Cause.LOSS_FUNCTION: "Use the fused form of the loss that takes logits, or add an epsilon inside logs and roots.",
+    Cause.OTHER: "Look at what changed {span}.",
+}
+_WHAT_HAPPENED: Final = {
+    Kind.NONFINITE: "went non-finite",
+    Kind.NAN_HISTOGRAM: "got NaNs in its histogram",
+    Kind.DIVERGENCE: "began to diverge",
+    Kind.VARIANCE_BLOWUP: "began to blow up",
+    Kind.GRADIENT_EXPLOSION: "exploded",
+    Kind.LOSS_SPIKE: "spiked",
+    Kind.LOSS_INSTABILITY: "turned unstable",
+    Kind.CRASH: "crashed",
+    Kind.SILENCE: "went silent",
+    Kind.THRESHOLD: "crossed a threshold",
+}
 
 
 def diagnose(incident: Incident, run: RunFacts, history: History, rules: Rules) -> Diagnosis:
-    earlier = [checkpoint for checkpoint in run.checkpoint_files if checkpoint.step < incident.first_step]
-    return Diagnosis(story=incident.headline, checkpoint=max(earlier, key=lambda c: c.step, default=None))
+    scene = Scene(incident, run, history, rules)
+    with np.errstate(all="ignore"):
+        found = sorted((clue for finder in FINDERS for clue in finder(scene)), key=lambda clue: -clue.weight)
+    by_cause: dict[Cause, list[Clue]] = {}
+    for clue in found:
+        by_cause.setdefault(clue.cause, []).append(clue)
+    ranked = list(by_cause.values())[:_MAX_CAUSES]
+    checkpoint, checkpoint_advice = checkpoints.recommend(scene)
+    return Diagnosis(
+        story=_story(scene),
+        causes=tuple(_likely_cause(clues, scene) for clues in ranked),
+        doubt=_doubt([clues[0].weight for clues in ranked], scene),
+        checkpoint=checkpoint,
+        checkpoint_advice=checkpoint_advice,
+    )
+
+
+def _likely_cause(clues: Sequence[Clue], scene: Scene) -> LikelyCause:
+    good = scene.first.last_good_step
+    span = f"around step {scene.onset:,}" if good is None else f"after step {good:,}, up to {scene.onset:,},"
+    if scene.first.approximate:
+        span = f"after step {scene.onset:,}"
+    advice = clues[0].advice or _ADVICE[clues[0].cause].format(span=span).replace(",.", ".")
+    return LikelyCause(clues[0].cause, " ".join(clue.evidence for clue in clues[:2]), advice)
+
+
+def _doubt(weights: Sequence[float], scene: Scene) -> str:
+    likeliest, second, *_ = *weights, 0.0, 0.0
+    if likeliest >= _SURE_WEIGHT or likeliest - second >= _CLEAR_LEAD:
+        return ""
+    good = scene.first.last_good_step
+    wanted = {
+        "the learning rate": scene.learning_rate is None,
+        "the gradient norm": scene.gradient is None,
+        "the loss at every step": good is None or scene.onset - good > 1,
+        "each term of the loss": not any(scene.curves(Role.LOSS_TERM)),
+        "each batch's largest input": True,
+    }
+    *most, last = [what for what, missing in wanted.items() if missing]
+    to_log = f"{', '.join(most)} and {last}" if most else last
+    return f"What this run logs cannot tell the causes apart. To find out, log {to_log}."
+
+
+def _story(scene: Scene) -> str:
+    by_kind: dict[Kind, list[Anomaly]] = {}
+    for anomaly in scene.timeline:
+        by_kind.setdefault(anomaly.kind, []).append(anomaly)
+    events = [_event(anomalies) for anomalies in by_kind.values()]
+    if len(events) > _MAX_STORY_PARTS:
+        events = [*events[: _MAX_STORY_PARTS - 1], events[-1]]
+    sentences = [f"First {events[0]}.", f"Then {'; '.join(events[1:])}."] if len(events) > 1 else [f"{events[0]}."]
+    if sentences[0].startswith("the "):
+        sentences[0] = sentences[0].capitalize()
+
+    fatal = next((anomaly for anomaly in scene.timeline if anomaly.kind in FATAL_KINDS), None)
+    if fatal is not None and fatal.first_step > scene.onset:
+        steps = fatal.first_step - scene.onset
+        least = "at least " * fatal.approximate
+        sentences.append(f"The first sign came {least}{steps:,} step{'s' * (steps != 1)} before the NaN.")
+    elif fatal is not None:
+        sentences.append("Nothing that the run logs gave warning of it.")
+    if scene.incident.state is IncidentState.RECOVERED:
+        sentences.append("The run has since recovered.")
+    elif scene.incident.state is IncidentState.SUPERSEDED:
+        sentences.append("A later attempt has replaced these steps.")
+    return " ".join(sentences)
+
+
+def _event(anomalies: Sequence[Anomaly]) -> str:
+    first, others = anomalies[0], len({anomaly.tag for anomaly in anomalies}) - 1
+    more = f" (as did {others:,} other tag{'s' * (others != 1)})" if others else ""
+    when = f"{'after' if first.approximate else 'at'} step {first.first_step:,}"
+    return f"{first.tag or 'the run'} {_WHAT_HAPPENED[first.kind]} {when}{more}"

@@ -1,0 +1,103 @@
+"""Streaks of bad points. A bad point is given as a non-finite value, whatever is wrong with it."""
+
+import math
+from typing import Final
+
+import numpy as np
+
+from stepwatch.batch import Floats, Ints
+from stepwatch.detect.findings import Sign
+from stepwatch.detect.trackers.state import HEAD, LARGEST, Indices, Record, Records, set_onset
+from stepwatch.kernels import kernel
+
+RECORD: Final = np.dtype(
+    [
+        *HEAD,
+        ("streak", np.int32),
+        ("good_streak", np.int32),
+        ("episodes", np.int32),
+        # Settings: the signs to report, the streak that is REPEATED, and one of the manners below.
+        ("wanted", np.uint16),
+        ("patience", np.int32),
+        ("manner", np.uint8),
+    ]
+)
+
+# Each relapse doubles the good points that it takes to recover, so that on-and-off trouble is one episode.
+RELAPSING: Final = 0
+# Lone bad points are routine, as in the gradients of mixed precision.
+SKIPPING: Final = 1
+# Bad points may be by design, so only the first after a stretch of good ones is news.
+FIRST_ONLY: Final = 2
+
+_ONCE: Final = int(Sign.ONCE)
+_REPEATED: Final = int(Sign.REPEATED)
+_LASTING: Final = int(Sign.LASTING)
+
+_LASTING_POINTS: Final = 10
+# A loss scaler halves its way down from as high as 2**32 before the first step that counts.
+_LASTING_POINTS_AT_START: Final = 32
+_POINTS_TO_RECOVER: Final = 5
+_MAX_DOUBLINGS: Final = 8
+_MAX_REPORTED_SKIPS: Final = 1000
+_MIN_GOOD_POINTS: Final = 2
+
+
+@kernel
+def follow(
+    records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
+) -> int:
+    for index in range(position, len(steps)):
+        row = rows[tag_ids[index]]
+        if row < 0:
+            continue
+        record, step, value = records[row], steps[index], values[index]
+        if record.learning and not learning:
+            record.signs = record.streak = 0
+        record.learning = learning
+        signs = record.signs
+        if math.isfinite(value):
+            _see_good(record, min(max(value, -LARGEST), LARGEST))
+        # Doubled lines and further ranks repeat a step, and add nothing to a streak.
+        elif not (record.streak and step == record.step and step != 0):
+            _see_bad(record, step)
+        record.step = step
+        if record.signs != signs and not learning:
+            return index
+    return len(steps)
+
+
+@kernel
+def _see_good(record: Record, value: float) -> None:
+    if record.count == 0:
+        record.start = record.usual = value
+    record.usual += 0.25 * (value - record.usual)
+    record.count += 1
+    record.streak = 0
+    if record.signs:
+        record.good_streak += 1
+        doublings = min(record.episodes - 1, _MAX_DOUBLINGS) if record.manner == RELAPSING else 0
+        if record.good_streak >= _POINTS_TO_RECOVER << doublings:
+            record.signs = 0
+
+
+@kernel
+def _see_bad(record: Record, step: int) -> None:
+    if record.streak == 0:
+        if not record.signs:
+            set_onset(record, step)
+        record.mark, record.before_mark = step, record.step
+        if record.manner == FIRST_ONLY and (record.episodes or record.count < _MIN_GOOD_POINTS):
+            record.wanted = 0
+        record.episodes += record.manner == FIRST_ONLY
+    record.streak = min(record.streak + 1, 1 << 30)
+    record.good_streak = 0
+
+    signs = 0 if record.manner == SKIPPING and record.episodes > _MAX_REPORTED_SKIPS else _ONCE
+    if record.streak >= record.patience:
+        signs |= _REPEATED
+    if record.streak >= (_LASTING_POINTS if record.count else _LASTING_POINTS_AT_START):
+        signs |= _LASTING
+    signs &= record.wanted
+    record.episodes += signs != 0 and record.signs == 0
+    record.signs |= signs

@@ -1,0 +1,97 @@
+"""Anomalies and incidents in words."""
+
+import math
+from collections.abc import Sequence
+from typing import Final
+
+from stepwatch.detect.findings import Finding, Sign, Watch
+from stepwatch.detect.grading import Grade
+from stepwatch.detect.rules import Rules
+from stepwatch.judgement import Anomaly
+from stepwatch.vocabulary import Kind
+
+_HEADLINES: Final = {
+    Kind.NONFINITE: "NaN",
+    Kind.NAN_HISTOGRAM: "NaN in a histogram",
+    Kind.DIVERGENCE: "diverged",
+    Kind.VARIANCE_BLOWUP: "variance blew up",
+    Kind.GRADIENT_EXPLOSION: "gradient exploded",
+    Kind.LOSS_SPIKE: "loss spiked",
+    Kind.LOSS_INSTABILITY: "loss turned unstable",
+    Kind.CRASH: "crashed",
+    Kind.SILENCE: "went silent",
+    Kind.THRESHOLD: "crossed a threshold",
+}
+_MAX_HEADLINE_PARTS: Final = 3
+_INFINITE: Final = "became infinite"
+
+
+def number(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "infinity" if value > 0 else "minus infinity"
+    if 1e3 <= abs(value) < 1e6:
+        return f"{value:,.0f}"
+    return f"{value:.3g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def message(finding: Finding, grade: Grade, rules: Rules) -> str:
+    """Made only of what was known when it was detected, so that it does not change with every point."""
+    tag, seen = finding.tag, grade.sighting
+    change = f"from about {number(finding.usual)} to {number(seen.value)}"
+    match finding.watch:
+        case Watch.NONFINITE:
+            what = "became NaN" if seen.value is None else _INFINITE
+            if not finding.points_before:
+                return f"{tag} was {what.removeprefix('became ')} from its first point"
+            return f"{tag} {what} after about {number(finding.usual)}{_persistence(finding, grade)}"
+        case Watch.BROKEN_HISTOGRAM:
+            return f"{tag} holds NaN or infinite values{_persistence(finding, grade)}"
+        case Watch.ZERO:
+            return f"{tag} fell from about {number(finding.usual)} to exactly 0, as it does when NaNs are filtered out"
+        case Watch.LOSS if grade.kind is Kind.LOSS_SPIKE:
+            return f"{tag} spiked {change}"
+        case Watch.LOSS if grade.confirmed_step is not None:
+            return f"{tag} was climbing, {change} by step {seen.step:,}, when the run broke"
+        case Watch.LOSS:
+            return f"{tag} rose {change} by step {seen.step:,}; it began the run at {number(finding.start)}"
+        case Watch.NOISE:
+            return (
+                f"{tag} swings several times as widely as its usual {number(finding.usual)}, around much the same mean"
+            )
+        case Watch.THRESHOLD:
+            rule = rules.thresholds[finding.rule]
+            below = rule.below is not None and (rule.above is None or (seen.value or 0) < rule.below)
+            bound = f"below {number(rule.below)}" if below else f"above {number(rule.above)}"
+            lasting = f" for {rule.points:,} points" if rule.points > 1 else ""
+            return f"{tag} was {bound}{lasting}, at {number(seen.value)}"
+        case _ if finding.signs.get(Sign.NEGATIVE) is seen:
+            return f"{tag} is negative ({number(seen.value)}), which no variance can be"
+        case _:
+            return f"{tag} grew {change} by step {seen.step:,}{', and kept growing' * (Sign.GROWING in finding.signs)}"
+
+
+def _persistence(finding: Finding, grade: Grade) -> str:
+    return ", and stayed so" if grade.sighting.step != finding.first_step else ""
+
+
+def headline(anomalies: Sequence[Anomaly], recovered_step: int | None) -> str:
+    """As in "Diverged at step 1,180, NaN at 1,240". The anomalies are in order of onset."""
+    firsts: dict[Kind, Anomaly] = {}
+    for anomaly in anomalies:
+        firsts.setdefault(anomaly.kind, anomaly)
+    if Kind.NONFINITE in firsts and firsts.get(Kind.NAN_HISTOGRAM) is not anomalies[0]:
+        firsts.pop(Kind.NAN_HISTOGRAM, None)
+    chosen = list(firsts.values())
+    if len(chosen) > _MAX_HEADLINE_PARTS:
+        chosen = [*chosen[: _MAX_HEADLINE_PARTS - 1], chosen[-1]]
+    parts = [
+        f"{'infinite' if _INFINITE in anomaly.message else _HEADLINES[anomaly.kind]}"
+        f" {'after' if anomaly.approximate else 'at'}{' step' * (anomaly is chosen[0])} {anomaly.first_step:,}"
+        for anomaly in chosen
+    ]
+    if recovered_step is not None:
+        parts.append(f"recovered by {recovered_step:,}")
+    text = ", ".join(parts)
+    return text[0].upper() + text[1:]

@@ -1,0 +1,262 @@
+"""Each function looks for one pattern in a scene, and says which causes it speaks for and how strongly.
+
+Weights: 1 is possible, 2 is likely, 3 or more is what the numbers show.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from stepwatch.detect import names
+from stepwatch.detect.findings import Sign, Watch
+from stepwatch.detect.wording import number
+from stepwatch.diagnose.scene import FATAL_KINDS, Curve, Scene
+from stepwatch.vocabulary import Cause, Kind, Role
+
+_RECENT_POINTS: Final = 20
+_FLOAT16_MAX: Final = 65504.0
+_INPUTS = re.compile(r"\b(inputs?|labels?|targets?|features?|data|images?|obs|observations?)\b")
+_PRECISION_TAG = re.compile(r"\b(precision bits|amp|fp|half|autocast|dtype|mixed precision)\b")
+_PRECISION_KEY = re.compile(r"precision|dtype|amp|fp16|half", re.IGNORECASE)
+_HALF = re.compile(r"(?<![a-z])(fp16|float16|half|16-mixed|16-true)", re.IGNORECASE)
+_UNSAFE_OPERATION = re.compile(r"\b(Log(?:2|10|1p)?|Sqrt|Rsqrt|Div|Pow|Acos|Asin|Atanh|Exp|Std|\w*Norm)Backward")
+
+
+class Clue(NamedTuple):
+    cause: Cause
+    weight: float
+    evidence: str
+    # Where the cause's general advice does not fit.
+    advice: str = ""
+
+
+def _learning_rate_rose(scene: Scene) -> Iterator[Clue]:
+    curve = scene.learning_rate
+    if curve is None:
+        return
+    rates = curve.before(scene.onset + 1)
+    if len(rates) < 2:
+        rates = curve.values[np.isfinite(curve.values)]
+    if len(rates) < 2:
+        return
+    recent = rates[-max(2, min(_RECENT_POINTS, len(rates) // 4)) :]
+    peak, earlier = float(recent.max()), float(np.median(rates[: max(1, len(rates) * 3 // 4)]))
+    if peak < 0.99 * rates.max():
+        return
+    is_rising = recent[-1] > recent[0]
+    evidence = f"{curve.tag} rose from {number(earlier)} to {number(peak)}, its highest yet, by step {scene.onset:,}."
+    advice = f"Keep the learning rate well under {number(peak)}, warm up more slowly, and clip gradients."
+    if peak >= 2.5 * earlier and peak >= 2.5 * recent.min():
+        yield Clue(Cause.LEARNING_RATE, 4, evidence, advice)
+    elif is_rising and peak >= 1.3 * earlier:
+        yield Clue(Cause.LEARNING_RATE, 3.5 if _climb(scene) else 2.1 if peak >= 3 * earlier else 1.5, evidence, advice)
+
+
+def _climb(scene: Scene) -> str | None:
+    """In words, if the loss or the gradient grew rather than broke at once."""
+    for anomaly in scene.timeline:
+        if anomaly.kind in (Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION):
+            return f"{anomaly.message}."
+    loss = scene.loss
+    values = loss.before(scene.onset) if loss else np.empty(0)
+    if loss and len(values) >= 3:
+        usual = values[len(values) // 3 : -2] if len(values) > 4 else values[:1]
+        level, last = float(np.median(usual)), float(values[-1])
+        if last > usual.max() and last - level > 0.5 * abs(level) and values[-2] > level:
+            return f"{loss.tag} had risen from about {number(level)} to {number(last)} before step {scene.onset:,}."
+    return None
+
+
+def _leapt_at_once(scene: Scene) -> Curve | None:
+    """The first anomaly's loss, if its very first bad point was about as bad as any."""
+    role = scene.role(scene.first)
+    curve = next((curve for curve in scene.curves(role) if curve.tag == scene.first.tag), None)
+    if curve is None or scene.first.kind not in (Kind.DIVERGENCE, Kind.LOSS_SPIKE):
+        return None
+    before, after = curve.before(scene.onset)[-_RECENT_POINTS:], curve.since(scene.onset)
+    if len(before) < 5 or len(after) < 1 or not np.isfinite(after).all():
+        return None
+    level = float(np.median(before))
+    return curve if after[0] - level > 0.5 * (np.quantile(after, 0.9) - level) else None
+
+
+def _loss_rose(scene: Scene) -> Iterator[Clue]:
+    climb, leap = _climb(scene), _leapt_at_once(scene)
+    if leap is not None:
+        steady = scene.learning_rate is not None
+        value = leap.since(scene.onset)[0]
+        plausible = value - leap.start < 20 * abs(leap.start)
+        is_validation = scene.role(scene.first) is Role.VALIDATION_LOSS
+        weight = 2.6 if is_validation or scene.first.kind is Kind.LOSS_SPIKE or (steady and plausible) else 1.5
+        evidence = f"{leap.tag} leapt to {number(value)} in one point at step {scene.onset:,}, with no climb before."
+        yield Clue(Cause.BAD_DATA, weight, evidence)
+        if is_validation:
+            yield Clue(Cause.BATCH_NORM, 1.5, f"The leap is in {leap.tag}, which depends on moving statistics.")
+    if climb:
+        weight = 2.0 if leap else 3.0
+        yield Clue(Cause.LEARNING_RATE, weight, climb)
+    elif scene.first.kind is Kind.LOSS_SPIKE:
+        yield Clue(Cause.LEARNING_RATE, 2.0, f"{scene.first.message}.")
+
+
+def _variance_grew(scene: Scene) -> Iterator[Clue]:
+    blowup = scene.earliest(Kind.VARIANCE_BLOWUP)
+    finding = scene.finding(blowup) if blowup else None
+    if blowup is None or finding is None:
+        return
+    rise = scene.earliest(Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION)
+    after_loss = rise is not None and scene.role(rise) is not Role.VALIDATION_LOSS
+    if rise is not None and after_loss:
+        # The variance may be logged far less often, so compare with when it was last known to be well.
+        after_loss = rise.first_step <= blowup.first_step
+    if Sign.NEGATIVE in finding.signs:
+        yield Clue(Cause.BATCH_NORM, 4, f"{blowup.message}.")
+    elif after_loss:
+        yield Clue(Cause.BATCH_NORM, 1, f"{blowup.message}, but only once the loss or gradient had moved.")
+    elif Sign.GROWING in finding.signs or blowup.detected_step != blowup.first_step:
+        yield Clue(Cause.BATCH_NORM, 3.8, f"{blowup.message}, before the training loss moved.")
+    else:
+        yield Clue(Cause.BAD_DATA, 3, f"{blowup.message}: one leap, as a badly scaled batch gives.")
+        yield Clue(Cause.BATCH_NORM, 2, f"The moving statistics in {blowup.tag} are spoilt, whatever began it.")
+
+
+def _broke_out_of_calm(scene: Scene) -> Iterator[Clue]:
+    if scene.first.kind not in FATAL_KINDS or _climb(scene):
+        return
+    loss = scene.loss
+    values = loss.before(scene.onset + scene.first.approximate) if loss else np.empty(0)
+    if loss is None or len(values) == 0:
+        if scene.first.last_good_step is None and scene.onset > 1 and not scene.first.approximate:
+            yield Clue(Cause.LEARNING_RATE, 1.8, f"It broke within {scene.onset:,} steps, before any point was logged.")
+        yield Clue(Cause.BAD_DATA, 2, "No finite loss was logged before it, so the first batches may hold NaNs.")
+        return
+    level = float(np.median(values[-_RECENT_POINTS // 2 :]))
+    yield Clue(Cause.BAD_DATA, 2, f"{loss.tag} was calm, near {number(level)}, right up to step {scene.onset:,}.")
+    if len(values) <= 2 and scene.onset - loss.steps[0] > 2:
+        yield Clue(Cause.LEARNING_RATE, 2.2, "It broke so soon after the start that a climb could have gone unlogged.")
+    elif scene.first.last_good_step is None or scene.onset - scene.first.last_good_step > 20:
+        yield Clue(Cause.LEARNING_RATE, 1.2, "The points are far enough apart to hide a quick climb.")
+
+    # A cross-entropy starts near the logarithm of the number of classes.
+    if 0.5 < loss.start < 12 and 0 <= level < 0.06 * loss.start:
+        evidence = f"{loss.tag} had fallen from {number(loss.start)} to {number(level)}: outputs that sure can round"
+        yield Clue(Cause.LOSS_FUNCTION, 2.3, f"{evidence} to exactly 0 or 1, and their logarithm is infinite.")
+    elif level < 0 and level < loss.start - 5 * abs(loss.start):
+        evidence = f"{loss.tag} had fallen from {number(loss.start)} to {number(level)}, as when a predicted variance"
+        yield Clue(Cause.LOSS_FUNCTION, 2.3, f"{evidence} collapses to 0.")
+    else:
+        yield Clue(Cause.LOSS_FUNCTION, 1, "A logarithm, root or division that meets 0 also gives no warning.")
+
+
+def _only_part_broke(scene: Scene) -> Iterator[Clue]:
+    """NaN inputs spoil the loss, all its terms and the gradient at once. Anything less points elsewhere."""
+    if scene.first.kind is not Kind.NONFINITE or _climb(scene):
+        return
+    step, loss, gradient = scene.onset, scene.loss, scene.gradient
+    loss_value = loss.at(step) if loss else None
+    gradient_value = gradient.at(step) if gradient else None
+    if loss and loss_value is not None and math.isinf(loss_value):
+        if gradient and gradient_value is not None and math.isfinite(gradient_value):
+            evidence = f"{loss.tag} overflowed to infinity while {gradient.tag} stayed at {number(gradient_value)}."
+            yield Clue(Cause.PRECISION, 3.2, evidence)
+        else:
+            likely_logarithm = 0 < loss.start < 12
+            yield Clue(
+                Cause.PRECISION, 2.1 if likely_logarithm else 2.6, f"{loss.tag} overflowed to infinity, not NaN."
+            )
+            yield Clue(Cause.LOSS_FUNCTION, 2.4, f"{loss.tag} is infinite, not NaN, as the logarithm of 0 is.")
+    if loss and gradient and loss_value and gradient_value is not None and math.isfinite(loss_value):
+        finding = scene.finding(scene.first)
+        every_step = scene.first.last_good_step == step - 1
+        filtered = any(f.watch is Watch.ZERO for f in scene.writer.findings)
+        if finding and every_step and not filtered and not math.isfinite(gradient_value):
+            evidence = f"{gradient.tag} broke while {loss.tag} was still {number(loss_value)}"
+            yield Clue(Cause.LOSS_FUNCTION, 2.8, f"{evidence}, as the derivative of a root or a norm does at 0.")
+            yield Clue(Cause.PRECISION, 2.9 if math.isinf(gradient_value) else 1.5, f"{evidence}, as in an overflow.")
+
+    terms = {curve.tag: value for curve in scene.curves(Role.LOSS_TERM) if (value := curve.at(step)) is not None}
+    broken = [tag for tag, value in terms.items() if not math.isfinite(value)]
+    if len(broken) == 1 and len(terms) > 1:
+        evidence = f"Of the loss's terms, only {broken[0]} broke at step {step:,}."
+        yield Clue(Cause.LOSS_FUNCTION, 2.7, evidence)
+
+
+def _inputs_broke(scene: Scene) -> Iterator[Clue]:
+    for curve in scene.curves(Role.OTHER, _INPUTS):
+        value = curve.at(scene.onset)
+        if value is not None and not math.isfinite(value) and len(curve.before(scene.onset)):
+            yield Clue(Cause.BAD_DATA, 4, f"{curve.tag} is {number(value)} at step {scene.onset:,} too.")
+
+
+def _precision_gave_way(scene: Scene) -> Iterator[Clue]:
+    for curve in scene.curves(Role.LOSS_SCALE):
+        scales = curve.values[np.isfinite(curve.values)]
+        before = curve.before(scene.onset + 1)
+        if len(before) and scales[-1] * 64 <= np.median(before):
+            evidence = f"{curve.tag} collapsed from {number(float(np.median(before)))} to {number(scales[-1])}."
+            yield Clue(Cause.PRECISION, 2.8 if _climb(scene) else 3.6, evidence)
+        elif scene.first.kind in FATAL_KINDS:
+            yield Clue(Cause.PRECISION, 1.8, f"The run logs {curve.tag}, so it uses half precision.")
+    for curve in scene.curves(Role.OTHER, _PRECISION_TAG):
+        recent = curve.before(scene.onset + 1)[-_RECENT_POINTS // 4 :]
+        if len(recent) and recent[0] != recent[-1] and len(np.unique(curve.values)) == 2:
+            evidence = f"{curve.tag} changed from {number(recent[0])} to {number(recent[-1])} just before."
+            yield Clue(Cause.PRECISION, 4, evidence)
+    if scene.first.kind not in FATAL_KINDS:
+        return
+    for key, value in scene.run.hparams.items():
+        if _PRECISION_KEY.search(key) and _HALF.search(key if value is True else str(value)):
+            yield Clue(Cause.PRECISION, 1.8, f"The run uses half precision ({key} = {value}).")
+    if (loss := scene.loss) and len(last := loss.before(scene.onset)) and _FLOAT16_MAX / 4 < last[-1] <= _FLOAT16_MAX:
+        evidence = f"{loss.tag} was {number(last[-1])}, and float16 ends at {_FLOAT16_MAX:,.0f}."
+        yield Clue(Cause.PRECISION, 2.5, evidence)
+    good = scene.first.last_good_step
+    if good is not None and scene.onset >= 1000 and scene.onset % 1000 <= 1 and scene.onset - good <= 20:
+        evidence = f"It broke at step {scene.onset:,}, a round number at which a schedule may switch precision."
+        yield Clue(Cause.PRECISION, 2.2, evidence)
+
+
+def _messages_tell(scene: Scene) -> Iterator[Clue]:
+    for anomaly in scene.incident.anomalies:
+        text = "\n".join((anomaly.message, *anomaly.lines))
+        if operation := _UNSAFE_OPERATION.search(text):
+            yield Clue(Cause.LOSS_FUNCTION, 2.9, f"Autograd traced the NaN to {operation[0]}.")
+        if anomaly.lines and re.search(r"loss scale|overflow|\bHalf\b|float16", text, re.IGNORECASE):
+            yield Clue(Cause.PRECISION, 2.9, f"The console says: {anomaly.message}")
+        if anomaly is scene.first and anomaly.kind in FATAL_KINDS and names.role_by_name(anomaly.tag) is Role.VARIANCE:
+            # Where the variance is logged, and did not grow first, a NaN came to it from the data.
+            weight = 1.5 if scene.context.reach(anomaly.tag) else 2.5
+            yield Clue(Cause.BATCH_NORM, weight, f"The first thing to break was {anomaly.tag}.")
+
+
+def _no_numerical_fault(scene: Scene) -> Iterator[Clue]:
+    first = scene.first
+    if first.kind is Kind.CRASH:
+        advice = "Read the end of the console log, mend what it names, and resume."
+        if re.search(r"out of memory|\bOOM|ResourceExhausted", first.message, re.IGNORECASE):
+            advice = "Use smaller batches with gradient accumulation, or activation checkpointing."
+        yield Clue(Cause.OTHER, 4, f"The process died: {first.message}", advice)
+    elif first.kind is Kind.SILENCE:
+        yield Clue(Cause.OTHER, 3, first.message, "See whether the process and its machine are still alive.")
+    elif first.kind is Kind.THRESHOLD:
+        yield Clue(Cause.OTHER, 3, f"{first.message}.", "This is a rule from your config file.")
+    elif first.kind is Kind.LOSS_INSTABILITY:
+        advice = f"See whether the batch size, or the order or mix of the data, changed at step {scene.onset:,}."
+        yield Clue(Cause.OTHER, 2.5, f"{first.message}.", advice)
+        yield Clue(Cause.LEARNING_RATE, 1.5, "A learning rate at the edge of stability also makes a loss swing.")
+
+
+FINDERS: Final[tuple[Callable[[Scene], Iterator[Clue]], ...]] = (
+    _learning_rate_rose,
+    _loss_rose,
+    _variance_grew,
+    _broke_out_of_calm,
+    _only_part_broke,
+    _inputs_broke,
+    _precision_gave_way,
+    _messages_tell,
+    _no_numerical_fault,
+)
