@@ -81,7 +81,12 @@ def histogram_runs(logdir, runs, tags, steps):
     for number in range(tags):
         weights = random.normal(0, 0.2, 100_000)
         counts = np.histogram(weights, [-np.inf, *limits])[0]
-        statistics = {"min": weights.min(), "max": weights.max(), "sum": weights.sum(), "sum_squares": weights @ weights}
+        statistics = {
+            "min": weights.min(),
+            "max": weights.max(),
+            "sum": weights.sum(),
+            "sum_squares": weights @ weights,
+        }
         histo = HistogramProto(**statistics, num=len(weights), bucket_limit=limits, bucket=counts)
         values.append(Summary.Value(tag=f"layer_{number}/weight", histo=histo))
     _repeated(logdir, runs, steps, values)
@@ -96,7 +101,9 @@ def _repeated(logdir, runs, steps, values):
     for number in range(runs):
         with ScalarWriter(logdir / f"run-{number:04}", tag_names(1)).path.open("ab") as file:
             for step in range(steps):
-                file.writelines(record(Event(wall_time=START + step, step=step, summary=Summary(value=[v]))) for v in values)
+                file.writelines(
+                    record(Event(wall_time=START + step, step=step, summary=Summary(value=[v]))) for v in values
+                )
 
 
 def _value(tag, tensor):

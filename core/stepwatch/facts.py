@@ -50,7 +50,7 @@ class WriterFacts(Struct):
 
     id: int
     source: Source
-    # The file's name, or the session's.
+    # The name of the file that it was last read from, or the session's.
     name: str
     # The name without a rotation suffix. Text writers of one family follow each other.
     family: str = ""

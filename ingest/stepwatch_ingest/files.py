@@ -92,7 +92,7 @@ class FolderReader:
                 return replace(cursor, error=None) if cursor.error else cursor
             cursor = replace(cursor, position=0, reader_state=b"", fingerprint=b"", problems=Problems())
         format_name = formats.recognise(file, self._options.text)
-        unknown = format_name is None and file.name.startswith("events.out.tfevents")
+        unknown = format_name is None and file.name.startswith(formats.EVENT_FILE_PREFIX)
         error = "is named like an event file, but holds no record" if unknown else None
         return replace(cursor, format=format_name, rereading=True, error=error)
 
@@ -132,7 +132,14 @@ class FolderReader:
             if not other_rules:
                 writer, reading, rereading = _joining(connection, snapshot, cursor, reading, source)
                 change = changes.prepare(
-                    connection, rules, snapshot, writer, reading.batch, crashes=reading.crashes, written_at=written_at
+                    connection,
+                    rules,
+                    snapshot,
+                    writer,
+                    reading.batch,
+                    name=storable(cursor.name),
+                    crashes=reading.crashes,
+                    written_at=written_at,
                 )
         if run and other_rules:
             # Apart from the new bytes, so that what the new rules find in old points raises no alert.
@@ -170,7 +177,9 @@ def _joining(
     its_family = name if source is Source.EVENTS else family(name)[0]
     new = Writer(WriterFacts(UNSAVED, source, name, its_family))
     own = next((w for w in snapshot.writers if w.facts.id == cursor.writer_id and w.facts.source is source), None)
-    kin = [w for w in snapshot.writers if rewrites.is_kin(w.facts, source, its_family)] if cursor.rereading else []
+    # A copy under another name may have carried this file's writer past this file's cursor.
+    may_repeat = cursor.rereading or (own is not None and own.facts.name != name)
+    kin = [w for w in snapshot.writers if rewrites.is_kin(w.facts, source, its_family)] if may_repeat else []
     if not kin:
         return new if own is None or reading.starts_over else own, reading, False
 

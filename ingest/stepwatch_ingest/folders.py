@@ -10,7 +10,7 @@ from stepwatch.errors import StoreUnavailable
 from stepwatch.store import cursors, runs
 from stepwatch.store.cursors import Cursor
 from stepwatch.store.database import Database, Outdated
-from stepwatch_ingest import formats
+from stepwatch_ingest import formats, placing
 from stepwatch_ingest.files import FolderReader
 from stepwatch_ingest.pipeline.rejudging import bring_up_to_date
 from stepwatch_ingest.storage import Entry, reason
@@ -52,7 +52,7 @@ def advance(database: Database, options: Options, task: Task) -> Outcome:
             except Exception as error:
                 pending.pop(0)
                 if not isinstance(error, FileNotFoundError):
-                    _note_failure(database, reader.cursor(entry), error)
+                    _note_failure(database, task, reader.cursor(entry), error)
                     again_in, failed = min(again_in, RETRY_FAILED_SECONDS), failed + 1
                 continue
             again_in = min(again_in, step.again_in_seconds)
@@ -79,7 +79,7 @@ def _remaining_bytes(reader: FolderReader, pending: list[Entry]) -> int:
     return sum(max(entry.size - reader.cursor(entry).position, 1) for entry in pending)
 
 
-def _note_failure(database: Database, cursor: Cursor, error: Exception) -> None:
+def _note_failure(database: Database, task: Task, cursor: Cursor, error: Exception) -> None:
     said = (
         f"cannot be read: {reason(error)}" if isinstance(error, OSError) else f"stepwatch failed on it: {error!r:.300}"
     )
@@ -87,9 +87,12 @@ def _note_failure(database: Database, cursor: Cursor, error: Exception) -> None:
         return
     log.warning("%s/%s: %s", cursor.folder, cursor.name, said, exc_info=not isinstance(error, OSError))
     with database.write() as connection:
-        cursors.save(connection, replace(cursor, error=said, stamp=None))
         if cursor.run_id is not None:
             runs.claim(connection, cursor.run_id)
+        elif cursor.name.startswith(formats.EVENT_FILE_PREFIX):
+            # So that the problem is seen, and not just a missing run.
+            runs.claim(connection, placing.create_folder_run(connection, task, written_at=0.0).id)
+        cursors.save(connection, replace(cursor, error=said, stamp=None))
 
 
 def _announce_what_is_due(database: Database, options: Options, task: Task) -> None:

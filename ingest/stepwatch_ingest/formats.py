@@ -7,6 +7,7 @@ from stepwatch_ingest.text import formats as text_formats
 from stepwatch_ingest.text.settings import TextSettings
 
 EVENTS = "events"
+EVENT_FILE_PREFIX = "events.out.tfevents"
 
 _SKIPPED_FOLDER = re.compile(
     r"(tmp-)?checkpoint-\d+|\.(git|hg|svn|venv|tox|cache|snapshots?|ipynb_checkpoints)"

@@ -28,11 +28,12 @@ _SHAPE = _DIM = 2 << 3 | _BYTES
 _CONTENT, _FLOATS, _DOUBLES = 4 << 3 | _BYTES, 5 << 3 | _BYTES, 6 << 3 | _BYTES
 _FLOAT32, _FLOAT64 = 1, 2
 
-# A plugin is known by the first seven letters of its name.
+# A plugin is known by the last seven letters of its name and the name's length. Only one of them is longer.
 _SCALARS, _HISTOGRAMS, _IMAGES, _AUDIO = (
-    int.from_bytes(name[:7], "little") | len(name) << 56 for name in (b"scalars", b"histograms", b"images", b"audio")
+    int.from_bytes(name[-7:], "little") | len(name) << 56 for name in (b"scalars", b"histograms", b"images", b"audio")
 )
-_NO_PLUGIN, _MALFORMED = 0, -1
+_HISTOGRAMS_START = int.from_bytes(b"histogra", "little")
+_NO_PLUGIN, _OTHER_PLUGIN = 0, -1
 
 # What a value turned out to be.
 _SCALAR, _HISTOGRAM, _SKIPPED, _UNUSUAL = range(4)
@@ -187,11 +188,12 @@ def _value(
 def _plugin(data: Bytes, position: int, end: int) -> int:
     key, start, data_end = next_field(data, position, end)
     if key != _PLUGIN_DATA:
-        return _MALFORMED
+        return _OTHER_PLUGIN
     key, start, name_end = next_field(data, start, data_end)
-    if key != _PLUGIN_NAME or not 0 < name_end - start < 64:
-        return _MALFORMED
-    return _word_before(data, start, min(name_end, start + 7)) | (name_end - start) << 56
+    length = name_end - start
+    if key != _PLUGIN_NAME or not (0 < length <= 7 or (length == 10 and load_int64(data, start) == _HISTOGRAMS_START)):
+        return _OTHER_PLUGIN
+    return _word_before(data, max(start, name_end - 7), name_end) | length << 56
 
 
 @kernel

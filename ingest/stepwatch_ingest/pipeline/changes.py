@@ -53,10 +53,11 @@ def prepare(
     writer: Writer,
     batch: Batch,
     *,
+    name: str | None = None,
     crashes: Sequence[Crash] | None = None,
     written_at: float | None = None,
 ) -> Change:
-    """`writer` is one of the snapshot's, or a new one. Crashes and the time stay as they are unless given."""
+    """`writer` is one of the snapshot's, or a new one. Its name, crashes and time stay as they are unless given."""
     batch, problems = summaries.made_storable(batch, writer.facts)
     facts, by_number = summaries.summarised(writer.facts, batch)
     all_facts = [*(other.facts for other in snapshot.writers if other is not writer), facts]
@@ -70,6 +71,7 @@ def prepare(
         detector = replay.rebuilt(connection, writer.facts, baseline, rules)
     detector.observe(batch)
     facts.findings = detector.findings()
+    facts.name = name or facts.name
     facts.crashes = facts.crashes if crashes is None else list(crashes)
     facts.written_at = facts.written_at if written_at is None else written_at
 

@@ -31,8 +31,8 @@ class Recipe:
 RECIPES = {
     "baseline": Recipe(batch_norm=True),
     "rising-learning-rate": Recipe(rate_growth=1.015),
-    "layerwise-optimizer": Recipe(batch_norm=True, trust_ratio=0.35, trust_warmup_steps=200),
-    "missing-values": Recipe(missing_rate=4e-5),
+    "layerwise-optimizer": Recipe(batch_norm=True, trust_ratio=0.3, trust_warmup_steps=200),
+    "missing-values": Recipe(missing_rate=2e-5),
 }
 
 
@@ -52,7 +52,9 @@ def train(recipe: Recipe, writer: EventWriter, steps: int, seed: int = 0) -> Ite
             for name, weights in network.weights.items():
                 velocity[name] = _MOMENTUM * velocity[name] + gradients[name]
                 if name == "dense_1/kernel" and recipe.trust_ratio and step >= recipe.trust_warmup_steps:
-                    weights -= recipe.trust_ratio * np.linalg.norm(weights) / np.linalg.norm(gradients[name]) * gradients[name]
+                    weights -= (
+                        recipe.trust_ratio * np.linalg.norm(weights) / np.linalg.norm(gradients[name]) * gradients[name]
+                    )
                 else:
                     weights -= rate * velocity[name]
 
@@ -62,6 +64,8 @@ def train(recipe: Recipe, writer: EventWriter, steps: int, seed: int = 0) -> Ite
                 statistics = {"batch_norm/moving_variance": network.moving_variance} if recipe.batch_norm else {}
                 writer.histograms(step, network.weights | statistics)
             if step % _VALIDATE_EVERY == 0:
-                writer.scalars(step, dict(zip(("val/loss", "val/accuracy"), network.evaluate(*validation), strict=True)))
+                writer.scalars(
+                    step, dict(zip(("val/loss", "val/accuracy"), network.evaluate(*validation), strict=True))
+                )
         rate = min(rate * recipe.rate_growth, recipe.max_learning_rate)
         yield step

@@ -1,0 +1,130 @@
+"""`check`, `ingest` and `export`, and the settings that all commands share."""
+
+import csv
+import io
+import json
+import math
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from stepwatch.errors import StepwatchError
+from stepwatch.store.database import sqlite_url
+from stepwatch_server import cli, places
+from tests.support.events import NAN, START, append, curve, header, write_run
+from tests.support.processes import stepwatch
+
+
+def invoke(*arguments, env=None):
+    return CliRunner().invoke(cli.stepwatch, list(map(str, arguments)), env=env, catch_exceptions=False)
+
+
+def test_check_reports_as_json_and_leaves_nothing_behind(logdir, tmp_path):
+    write_run(logdir / "good")
+    write_run(logdir / "bad", nan_from=40)
+    (tmp_path / "scratch").mkdir()
+    before = set(tmp_path.rglob("*"))
+    done = stepwatch(
+        "check", logdir, "--json", env=dict.fromkeys(("TMPDIR", "XDG_DATA_HOME"), str(tmp_path / "scratch"))
+    )
+    bad, good = json.loads(done.stdout)["runs"]
+    assert done.returncode == 1
+    assert {"name": "good", "verdict": "healthy", "first_step": None, "anomalies": []}.items() <= good.items()
+    assert {"name": "bad", "job": "bad", "verdict": "failed", "first_step": 40, "last_step": 59}.items() <= bad.items()
+    expected = {
+        "kind": "nonfinite",
+        "tag": "train/loss",
+        "severity": "critical",
+        "last_good_step": 39,
+        "source": "events",
+    }
+    assert expected.items() <= bad["anomalies"][0].items()
+    assert set(tmp_path.rglob("*")) == before
+
+
+def test_check_exits_with_2_for_a_missing_path(tmp_path):
+    done = stepwatch("check", tmp_path / "nowhere", "--json")
+    assert (done.returncode, done.stdout, done.stderr) == (2, "", f"stepwatch: {tmp_path / 'nowhere'} does not exist\n")
+
+
+def test_check_does_not_call_an_empty_folder_healthy(logdir):
+    with pytest.raises(StepwatchError, match="no runs found"):
+        invoke("check", logdir)
+
+
+def test_check_takes_one_file(logdir):
+    append(logdir, header() + curve([NAN] * 9), "events.out.tfevents.2.host")
+    done = invoke("check", write_run(logdir))
+    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, "1 run: 1 healthy")
+
+
+def test_the_readable_report_names_the_step_and_disarms_escape_codes(logdir):
+    write_run(logdir / "\x1b]0;title\x07", steps=1300, nan_from=1240)
+    report = invoke("check", logdir).stdout
+    assert report.startswith("FAILED   \\x1b]0;title\\x07")
+    assert "step 1,240  nonfinite" in report
+
+
+def test_export_gives_back_what_ingest_read(any_database_url, logdir):
+    append(logdir / "=cmd()", header() + curve([0.1, NAN, -math.inf], tag="a,b"))
+    write_run(logdir / "other")
+    assert invoke("ingest", "--logdir", logdir, "--db", any_database_url, "--once").exit_code == 0
+
+    rows = list(csv.reader(io.StringIO(invoke("export", "--db", any_database_url, "--format", "csv").stdout)))
+    assert len(rows) == 1 + 63
+    assert [row[:6] for row in rows[:3]] == [
+        ["run", "tag", "step", "wall_time", "value", "source"],
+        ["'=cmd()", "a,b", "0", repr(START), "0.10000000149011612", "events"],
+        ["'=cmd()", "a,b", "1", repr(START + 1), "nan", "events"],
+    ]
+    lines = invoke("export", "--db", any_database_url, "--run", "=cmd()", "--tag", "a,b", "--format", "jsonl").stdout
+    assert [json.loads(line)["value"] for line in lines.splitlines()] == [0.10000000149011612, "NaN", "-Infinity"]
+    with pytest.raises(StepwatchError, match="no run named 'typo'"):
+        invoke("export", "--db", any_database_url, "--run", "typo")
+
+
+def test_export_makes_no_database(tmp_path):
+    with pytest.raises(StepwatchError, match="there is no database at"):
+        invoke("export", "--db", sqlite_url(tmp_path / "typo.db"))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(logdir, tmp_path):
+    write_run(logdir)
+    config = tmp_path / "stepwatch.toml"
+    config.write_text(f'logdir = "{logdir}"\ndb = "sqlite:///{tmp_path}/file.db"\nwebhook-secret = "for serve"\n')
+    variable = {"STEPWATCH_DB": sqlite_url(tmp_path / "variable.db")}
+    for name, flags, env in [
+        ("file", [], None),
+        ("variable", [], variable),
+        ("flag", ["--db", sqlite_url(tmp_path / "flag.db")], variable),
+    ]:
+        assert f"{name}.db holds 1 run" in invoke("ingest", "--once", "--config", config, *flags, env=env).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("prot = 1", "no setting prot; did you mean port"),
+        ("port = ", "Invalid value"),
+        ("[detect]\nthresholds = 3", "Expected `array`, got `int` - at `detect.thresholds`"),
+    ],
+)
+def test_a_fault_in_the_config_file_is_named(logdir, tmp_path, content, words):
+    (tmp_path / "stepwatch.toml").write_text(content)
+    with pytest.raises(StepwatchError, match=words):
+        invoke("check", logdir, "--config", tmp_path / "stepwatch.toml")
+
+
+def test_logdir_spec_is_read_as_tensorboard_reads_it():
+    wanted = places.wanted_logdirs([], "a:/x,/y:z,s3://bucket/runs/,b:gs://bucket")
+    assert wanted == [("/x", "a"), ("/y:z", None), ("s3://bucket/runs", None), ("gs://bucket", "b")]
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from stepwatch_server.cli import stepwatch as s; s(['--help'], standalone_mode=False); print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "check" in imported
+    assert {"numpy", "sqlalchemy", "fastapi", "httpx", "rich"}.isdisjoint(imported)
