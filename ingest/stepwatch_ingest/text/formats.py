@@ -1,25 +1,134 @@
 """Which files are console logs or tables, and the reader for each."""
 
 import re
+from enum import StrEnum
 from typing import Final
 
 from stepwatch_ingest.reading import OpenFile, Reader
+from stepwatch_ingest.text import file_names, words
+from stepwatch_ingest.text.blocks import UNENDED_LINE_WAIT_SECONDS, as_utf8, encoding_of
 from stepwatch_ingest.text.settings import TextSettings
+from stepwatch_ingest.text.tables import delimited, json_records
+from stepwatch_ingest.text.tables.layout import Record, is_named_like_record, layout_of, records_training
 
-_LOG_NAME: Final = re.compile(r"\.(log|out|err|txt)(\.\d+)?$", re.IGNORECASE)
+HEAD_BYTES: Final = 64 * 1024
+_JUDGED_ROWS: Final = 200
+_JUDGED_LINE_CHARS: Final = 1000
+_TABLE_EXTENSIONS: Final = ("csv", "tsv", "json", "jsonl", "ndjson")
+_LINE_END: Final = re.compile(r"\r\n?|\n")
+_JSON_START: Final = re.compile(r'(?:\s*(?://|```)[^\r\n]*[\r\n])*\s*(?:\{\s*"|\[\s*\{)')
+_JSON_KEY: Final = re.compile(r'"([^"\\]{1,100})"\s*:\s*(\[\s*[-\d"NIn\[]|\{\s*"0"|[-\dNI]|"[-\dNI])')
+_PROGRESS_LINE: Final = re.compile(r"(?i)(?:step|iter|epoch)\w{0,6}\W{1,4}\d.{0,200}loss\w{0,20}\W{1,4}(?:\d|nan)")
+
+
+class Format(StrEnum):
+    """Stored with each cursor."""
+
+    CONSOLE = "console"
+    DELIMITED = "csv"
+    JSON_LINES = "jsonl"
+    JSON_DOCUMENT = "json"
 
 
 def is_candidate(name: str) -> bool:
     """Whether a file of this name is worth opening."""
-    return bool(_LOG_NAME.search(name))
+    return file_names.could_be_record(name)
 
 
 def recognise(file: OpenFile, settings: TextSettings) -> str | None:
-    """The file's format, or None if it is not a training record as it stands."""
-    return "console" if is_candidate(file.name) and file.size else None
+    """The file's format by its first bytes, or None if it is not a training's record as it stands."""
+    raw = file.read(0, HEAD_BYTES)
+    head = as_utf8(raw, encoding_of(raw[:4])).decode(errors="replace").removeprefix("\ufeff")
+    *lines, tail = _LINE_END.split(head)
+    is_ended = len(raw) < HEAD_BYTES and file.idle_seconds >= UNENDED_LINE_WAIT_SECONDS
+    lines = [line for line in ([*lines, tail] if is_ended else lines) if line.strip()]
+    extension = file_names.extension(file.name)
+    is_console = extension not in _TABLE_EXTENSIONS and (extension == "txt" or file_names.is_named_like_log(file.name))
+
+    if _JSON_START.match(head):
+        found = _json_format(head, lines, tail, file.name, settings, is_console=is_console)
+    else:
+        found = _delimited_format(lines, file.name, settings, is_console=is_console)
+    # Until its first line is whole, a log may yet turn out to be a table. A progress bar never will.
+    if found or not (lines or len(raw) == HEAD_BYTES or "\r" in head):
+        return found
+    if is_console or ("json" not in extension and sum(_shows_progress(line, settings) for line in lines) > 1):
+        return Format.CONSOLE
+    return None
 
 
 def reader_for(format: str, settings: TextSettings) -> Reader:
-    from stepwatch_ingest.text.console.reader import ConsoleReader
+    if format == Format.CONSOLE:
+        from stepwatch_ingest.text.console.reader import ConsoleReader
 
-    return ConsoleReader(settings)
+        return ConsoleReader(settings)
+    if format == Format.JSON_DOCUMENT:
+        from stepwatch_ingest.text.tables.document_reader import DocumentReader
+
+        return DocumentReader(settings)
+    from stepwatch_ingest.text.tables.line_readers import DelimitedReader, JsonLinesReader
+
+    return DelimitedReader(settings) if format == Format.DELIMITED else JsonLinesReader(settings)
+
+
+def _shows_progress(line: str, settings: TextSettings) -> bool:
+    has_loss = "oss" in line and _PROGRESS_LINE.search(line, 0, _JUDGED_LINE_CHARS) is not None
+    return has_loss or any(re.search(pattern, line) for pattern in settings.patterns)
+
+
+def _delimited_format(lines: list[str], name: str, settings: TextSettings, *, is_console: bool) -> Format | None:
+    # A log may print a table after its first line, and a traceback after that: the console reader takes both.
+    for at, line in enumerate(lines[: 1 if is_console else delimited.MAX_LINES_ABOVE_HEADER]):
+        header = delimited.header_in(line, settings)
+        if header is None or (is_console and header.delimiter not in ",;"):
+            continue
+        cells = (delimited.split(row, header.delimiter) for row in lines[at + 1 : at + _JUDGED_ROWS])
+        rows = [header.record(row, settings, lambda _name, _text: None) for row in cells]
+        if records_training(header.names, rows, name, settings.step_column):
+            return Format.DELIMITED
+        # Its reader will say that the step's column has to be named.
+        has_counter = bool(layout_of(tuple(header.names), settings.step_column).counters)
+        if not has_counter and not is_console and is_named_like_record(name) and _first_column_counts(header, rows):
+            return Format.DELIMITED
+    return None
+
+
+def _first_column_counts(header: delimited.Header, rows: list[Record]) -> bool:
+    counts = [cell for row in rows if isinstance(cell := row.get(header.names[0]), float) and cell.is_integer()]
+    return len(rows) == len(counts) > 2 and counts == sorted(set(counts))
+
+
+def _json_format(
+    head: str, lines: list[str], tail: str, name: str, settings: TextSettings, *, is_console: bool
+) -> Format | None:
+    keys = _JSON_KEY.findall(head)
+    has_lists = '"log_history"' in head or any(opening[0] in "[{" and words.is_score(key) for key, opening in keys)
+    records = [record for line in (lines or [tail])[:_JUDGED_ROWS] if (record := _json_record(line)) is not None]
+    is_by_line = bool(records) and not head.lstrip().startswith("[") and not re.match(r"\s*\{\s*[\r\n]", head)
+    if is_by_line and (len(records) > 1 or not (has_lists or _has_many_records(keys))):
+        if is_console and file_names.extension(name) != "txt":
+            return None
+        # One object in a `.json` file is a summary or a config.
+        is_enough = len(records) > 1 or file_names.extension(name) != "json"
+        return Format.JSON_LINES if is_enough and _lines_record_training(records, name, settings) else None
+    is_list = _has_many_records(keys) and any(words.is_metric(key) for key, _ in keys)
+    return Format.JSON_DOCUMENT if has_lists or is_list else None
+
+
+def _has_many_records(keys: list[tuple[str, str]]) -> bool:
+    names = [key for key, _ in keys if words.unit_of(key) or words.is_loss(key)]
+    return len(names) > len(set(names))
+
+
+def _lines_record_training(records: list[Record], name: str, settings: TextSettings) -> bool:
+    counted = [record for record in records if layout_of(tuple(record), settings.step_column).counters] or records
+    names = list(dict.fromkeys(key for record in counted for key in record))
+    return records_training(names, counted, name, settings.step_column)
+
+
+def _json_record(line: str) -> Record | None:
+    try:
+        value = json_records.loads(line.rstrip().removesuffix(","))
+        return json_records.flattened(value) if isinstance(value, dict) else None
+    except ValueError:
+        return None

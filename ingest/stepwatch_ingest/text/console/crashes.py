@@ -1,0 +1,154 @@
+"""Follows the messages of a log to tell whether, and of what, its training died."""
+
+from enum import IntEnum
+from typing import Final
+
+from msgspec import Struct, structs
+
+from stepwatch.facts import Crash
+from stepwatch.names import storable, storable_name
+from stepwatch.vocabulary import Kind, Severity
+from stepwatch_ingest.text.console import messages
+
+# Longer lines are searched and quoted up to here.
+MAX_MESSAGE_CHARS: Final = 1000
+_QUOTED_FRAMES: Final = 3
+_MAX_TRACEBACK_LINES: Final = 1000
+# Other threads and ranks may get a line or two out after the fatal one.
+_STEPS_THAT_UNDO_A_FATAL_MESSAGE: Final = 3
+
+
+class Weight(IntEnum):
+    """A weightier message replaces a lighter one, which is most often its consequence."""
+
+    NONE = 0
+    REMARK = 1
+    UNFINISHED_TRACEBACK = 2
+    TRACEBACK = 3
+    FATAL = 4
+    NUMERIC = 5
+
+
+class CrashWatch(Struct, omit_defaults=True):
+    crash: Crash | None = None
+    weight: Weight = Weight.NONE
+    # Whether the crash is reported. One that is not known to be fatal waits until the log has fallen silent.
+    is_certain: bool = False
+    steps_since: int = 0
+    # The line of the log that last told of it.
+    line: int = 0
+    # Errors that follow an interruption are its consequences.
+    is_interrupted: bool = False
+    ignores_next_traceback: bool = False
+    is_chained: bool = False
+    # Of the traceback that is being printed: the lines still allowed it, where its text begins, and its last frames.
+    lines_left: int = 0
+    margin: int = 0
+    frames: list[str] = []
+
+    @property
+    def is_quiet(self) -> bool:
+        return self.crash is None and not (self.is_interrupted or self.lines_left or self.ignores_next_traceback)
+
+    def read(self, text: str, line: int, last_step: int | None) -> None:
+        text = text[:MAX_MESSAGE_CHARS]
+        in_traceback = self.lines_left > 0
+        self.lines_left = max(0, self.lines_left - 1)
+        if in_traceback and messages.FRAME.search(text):
+            self.frames = [*self.frames, text.strip()][-_QUOTED_FRAMES:]
+        elif not (fatal := _fatal(text)) and (match := messages.TRACEBACK.search(text)):
+            self._open_traceback(text, match.start(), line, last_step)
+        elif messages.QUOTED.search(text[: fatal[2]] + '"' if fatal else text) and not self._ends_traceback(text):
+            return
+        elif messages.INTERRUPTION.search(text):
+            self._interrupt(in_traceback)
+        elif messages.HARMLESS_TRACEBACK.search(text):
+            self.ignores_next_traceback = True
+        elif messages.CHAINED.search(text):
+            self.is_chained = True
+        elif fatal and (in_traceback or not messages.HANDLED.search(text)):
+            weight = Weight.FATAL if fatal[0] is Kind.CRASH else Weight.NUMERIC
+            self._report(weight, fatal[0], fatal[1], text, line, last_step)
+            self.lines_left = 0
+        elif in_traceback and self._ends_traceback(text):
+            self._close_traceback(text, line, last_step)
+        elif messages.NAN_REMARK.search(text) and not messages.HANDLED.search(text) and last_step is not None:
+            self._report(Weight.REMARK, Kind.NONFINITE, "loss", text, line, last_step)
+
+    def note_step(self) -> None:
+        """The training has gone on."""
+        self.steps_since += 1
+        self.is_interrupted = self.ignores_next_traceback = self.is_chained = False
+        if self.weight < Weight.FATAL or self.steps_since >= _STEPS_THAT_UNDO_A_FATAL_MESSAGE:
+            self.take_back()
+        if self.steps_since >= _STEPS_THAT_UNDO_A_FATAL_MESSAGE:
+            self.lines_left = 0
+
+    def take_back(self) -> None:
+        self.crash, self.weight, self.is_certain = None, Weight.NONE, False
+
+    def _open_traceback(self, text: str, margin: int, line: int, last_step: int | None) -> None:
+        is_harmless = self.ignores_next_traceback or messages.LOGGED_AS_WARNING.search(text[:margin])
+        if is_harmless or messages.QUOTED.search(text[:margin]):
+            self.ignores_next_traceback = True
+        self.lines_left, self.margin, self.frames, self.steps_since = _MAX_TRACEBACK_LINES, margin, [], 0
+        self._report(Weight.UNFINISHED_TRACEBACK, Kind.CRASH, "", text, line, last_step)
+
+    def _ends_traceback(self, text: str) -> bool:
+        if not self.lines_left:
+            return False
+        if messages.ANY_EXCEPTION.match(text, self.margin) or messages.ANY_EXCEPTION.match(text):
+            return bool(self.frames) or bool(messages.EXCEPTION.search(text))
+        # Prefixes vary in length, as `[rank9]` and `[rank10]` do.
+        match = messages.EXCEPTION.search(text)
+        return match is not None and not text[: match.start()].endswith("  ") and "raise" not in text[: match.start()]
+
+    def _close_traceback(self, text: str, line: int, last_step: int | None) -> None:
+        if messages.MENTIONS_NONFINITE.search(text):
+            tag = "loss" if "loss" in text.lower() else ""
+            self._report(Weight.TRACEBACK, Kind.NONFINITE, tag, text, line, last_step)
+        else:
+            self._report(Weight.TRACEBACK, Kind.CRASH, "", text, line, last_step)
+        self.lines_left, self.ignores_next_traceback, self.is_chained = 0, False, False
+
+    def _interrupt(self, in_traceback: bool) -> None:
+        is_own_traceback = self.weight is Weight.UNFINISHED_TRACEBACK or (in_traceback and self.is_chained)
+        if is_own_traceback and self.weight < Weight.FATAL:
+            self.take_back()
+        self.is_interrupted, self.lines_left = True, 0
+
+    def _report(self, weight: Weight, kind: Kind, tag: str, text: str, line: int, last_step: int | None) -> None:
+        self.line = line
+        if weight < Weight.NUMERIC and (self.is_interrupted or self.ignores_next_traceback):
+            return
+        earlier = self.crash
+        if earlier and earlier.kind is Kind.NONFINITE and kind is Kind.CRASH:
+            # The remark on a NaN names the cause, and the error confirms that it was fatal.
+            self.weight, self.is_certain = max(self.weight, weight), self.is_certain or weight >= Weight.FATAL
+            return
+        names_the_tensor = earlier is not None and not earlier.tag and bool(tag)
+        if weight < self.weight or (weight == self.weight and not names_the_tensor and not self.is_chained):
+            if earlier and weight >= Weight.FATAL and len(earlier.lines) == 1 and self.frames:
+                self.crash = structs.replace(earlier, lines=(*earlier.lines, *self._quoted(text)))
+            return
+        step = messages.STEP.search(text) if kind is not Kind.CRASH else None
+        # A number below the last step counts from the start of an epoch.
+        first_step = int(step[1]) if step and int(step[1]) >= (last_step or 0) else None
+        exception = messages.EXCEPTION.search(text)
+        message = storable(text[exception.start() :] if exception else text).strip()
+        last_good = last_step if first_step is None or first_step != last_step else None
+        self.crash = Crash(
+            kind, Severity.CRITICAL, storable_name(tag), message, first_step, last_good, self._quoted(text)
+        )
+        self.weight, self.is_certain, self.steps_since = weight, self.is_certain or weight >= Weight.FATAL, 0
+
+    def _quoted(self, text: str) -> tuple[str, ...]:
+        return tuple(map(storable, [*(self.frames if self.lines_left else ()), text.strip()]))
+
+
+def _fatal(text: str) -> tuple[Kind, str, int] | None:
+    """The kind, the tensor and the place of a message that is known to be fatal."""
+    for fatal in messages.FATAL:
+        if match := fatal.words.search(text):
+            return fatal.kind, match.groupdict().get("tag") or fatal.tag, match.start()
+    return None

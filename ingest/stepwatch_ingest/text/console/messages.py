@@ -1,0 +1,126 @@
+"""The words with which trainings die, are interrupted, start up and save checkpoints."""
+
+import re
+from typing import Final, NamedTuple
+
+from stepwatch.facts import Checkpoint
+from stepwatch.vocabulary import Kind
+from stepwatch_ingest.checkpoints import checkpoint_named
+
+
+class Fatal(NamedTuple):
+    kind: Kind
+    # The group `tag`, if there is one, names the tensor.
+    words: re.Pattern[str]
+    tag: str = ""
+
+
+_NOT_FINITE: Final = r"(?:\b(?:nan|inf|infinite|infinity)s?\b|\bnon-?finite\b|\bnot finite\b)"
+_STOPS: Final = r"\b(?:stop(?:ping|ped)?|abort(?:ing|ed)?|exit(?:ing)?|terminat(?:ing|ed?)|halt(?:ing)?|quitting)\b"
+
+# The first that matches a line decides.
+FATAL: Final = (
+    Fatal(
+        Kind.NAN_HISTOGRAM,
+        re.compile(r"(?:Nan|NaN|Infinity) in (?:summary )?[Hh]istogram for: (?P<tag>[^\s'\"]+)"),
+    ),
+    Fatal(Kind.NAN_HISTOGRAM, re.compile(r"The histogram is empty|autodetected range of \[.{1,60}\] is not finite")),
+    Fatal(Kind.NONFINITE, re.compile(r"Gradient for (?P<tag>\S{1,500}) is NaN")),
+    Fatal(Kind.NONFINITE, re.compile(r"(?P<tag>\S{1,500}) is inf or nan\.? : Tensor had")),
+    Fatal(Kind.NONFINITE, re.compile(r"Tensor had (?:NaN|Inf|[-+]?Inf,? and NaN|-Inf, \+Inf, and NaN) values")),
+    Fatal(Kind.NONFINITE, re.compile(r"Detected Infinity or NaN in output")),
+    Fatal(Kind.NONFINITE, re.compile(r"Function '(?P<tag>\w+)' returned nan values")),
+    Fatal(
+        Kind.NONFINITE,
+        re.compile(r"NaN loss during training|Model diverged with loss|Invalid loss, terminating training"),
+        "loss",
+    ),
+    Fatal(Kind.NONFINITE, re.compile(r"Monitored metric (?P<tag>\S+) = \S+ is not finite")),
+    Fatal(Kind.NONFINITE, re.compile(r"Minimum loss scale reached|loss scale already at minimum"), "loss scale"),
+    Fatal(
+        Kind.NONFINITE,
+        re.compile(rf"(?i)(?:loss.{{0,40}}{_NOT_FINITE}|{_NOT_FINITE}.{{0,40}}loss)[^|]{{0,60}}{_STOPS}(?![_:=] ?\d)"),
+        "loss",
+    ),
+    Fatal(
+        Kind.CRASH,
+        re.compile(
+            r"OutOfMemoryError\b|(?:Error|error): (?:CUDA|HIP|MPS backend)?:? ?(?:error: )?out of memory"
+            r"|CUDA Error: |\bResourceExhaustedError\b|RuntimeError: RESOURCE_EXHAUSTED|^MemoryError|std::bad_alloc"
+            r"|Detected \d+ oom[-_]kill|\btasks? [\d,-]+: Out Of Memory|DUE TO NODE FAILURE"
+            r"|Watchdog caught collective operation timeout|watchdog thread terminated with exception"
+            r"|\bDistBackendError\b|\bnccl(?:System|Internal|UnhandledCuda|Remote)Error\b"
+            r"|RuntimeError: (?:CUDA|NCCL|cuDNN) error|Check failed: |\*\*\* Check failure stack trace"
+            r"|Fatal Python error: |terminate called after throwing"
+            r"|(?:^|: |\d )(?:Segmentation fault|Bus error|Illegal instruction)\b|Aborted +\(core dumped\)"
+            r"|^Killed$|: line \d+: +\d+ Killed\b"
+        ),
+    ),
+)
+
+# Trouble only if no step follows.
+NAN_REMARK: Final = re.compile(
+    rf"(?i)\bloss (?:is|became|was|went|turned|value is) (?:to )?{_NOT_FINITE}(?![.,;]? ?\w+ ?[:=])"
+    rf"|{_NOT_FINITE}(?: (?:values? )?(?:detected|encountered|found) in(?: the)?)? (?:train\w* )?loss\b(?! ?[:=]? ?\d)"
+)
+MENTIONS_NONFINITE: Final = re.compile(rf"(?i){_NOT_FINITE}|nanloss|FloatingPointError|found invalid values")
+# The program says that it goes on.
+HANDLED: Final = re.compile(
+    r"(?i)\bskip(?:ping|ped)?\b|\bretry(?:ing)?\b|attempting to recover|\bignor(?:ed|ing)\b|\bcontinuing\b"
+    r"|falling back|not a failure|\bno (?:nan|inf)"
+)
+# Source code and settings in a log quote these messages without meaning them.
+QUOTED: Final = re.compile(
+    r"""(?:^|\s)(?:raise|except|assert|import|if|elif|class|def)\s.{0,200}(?:[(:"']|Error\b|Interrupt\b)"""
+    r"""|\b(?:print|log\w*\.\w+|check_numerics|warn|exit)\w*\(|^\s*(?:#|//|["'])|^\s*\w+ ?= ?f?["']"""
+)
+
+TRACEBACK: Final = re.compile(r"Traceback \(most recent call last\)")
+FRAME: Final = re.compile(r'File "[^"]+", line \d+')
+CHAINED: Final = re.compile(r"During handling of the above exception|was the direct cause of the following")
+# The traceback that follows is printed by a program that lives on.
+HARMLESS_TRACEBACK: Final = re.compile(r"Exception ignored (?:in|on|while)|--- Logging error ---|Error in atexit")
+LOGGED_AS_WARNING: Final = re.compile(r"\b(?:WARNING|DEBUG)\b|(?:^|[\]:] ?)[WV]\d{4} ")
+EXCEPTION: Final = re.compile(r"(?<![\w.])(?:\w+\.){0,12}\w{0,80}(?:Error|Exception)(?: \(see above[^)]*\))?(?:: |$)")
+ANY_EXCEPTION: Final = re.compile(r"(?:[A-Za-z_]\w*\.)*_?[A-Z][a-z]\w*(?:: |$)")
+INTERRUPTION: Final = re.compile(
+    r"\bKeyboardInterrupt\b|\bCANCELLED AT\b|\bSignalException\b|\bDUE TO (?:PREEMPTION|TIME LIMIT|JOB REQUEUE)"
+    r"|(?i:\b(?:received|caught|got|handling|by) (?:a )?(?:(?:signal:? )?SIG(?:INT|TERM|HUP|USR)|signal:? (?:15|Term))"
+    r"|\b(?:was|been|being|job|instance|node) pre-?empted\b|\bpre-?emption (?:signal|notice)\b)|^\^C|^SystemExit\b"
+)
+START_UP: Final = re.compile(
+    r"(?i)\bresum(?:e|ed|ing) (?:\w+ ){0,2}(?:from|at)\b|\brestor(?:ed|ing) (?:\w+ ){0,3}from\b"
+    r"|\bload(?:ed|ing) (?:\w+ ){0,2}(?:checkpoint|weights)\b|\bcontinuing training from\b"
+)
+STEP: Final = re.compile(r"(?i)\b(?:step|iter(?:ation)?)[ =:#]{1,3}(\d{1,15})\b(?![.,]\d)")
+
+_SAVES: Final = re.compile(r"(?i)\b(?:sav(?:ed|ing)|snapshotting|wr[oi]t(?:e|ing))\b")
+_ESTIMATOR_SAVES: Final = re.compile(r"Saving checkpoints for (\d{1,15}) into (.+?)\.?$")
+_SAVES_AT: Final = re.compile(r"(?i)checkpoint (?:at|for|from) (?:iteration|step) +(\d{1,15}) to (\S+)")
+_PATH: Final = re.compile(r"[^\s'\"=,;()\[\]]+(?:=[^\s'\",;()\[\]]+)*")
+
+# Every line that anything above can match holds one of these, in lower case.
+CUES: Final = re.compile(
+    r"nan|inf(?!o|er|ix)|finite|error|exception|traceback|histogram|invalid|diverged|loss scale (?:re|al)|oom|memory"
+    r"|bad_alloc|due to|watchdog|check fail|terminat|fault|illegal|abort|killed|interrupt|cancel|sig[inthu]|empt"
+    r"|\^c|systemexit|resum|restor|load|continuing|sav[ei]|snapshot|wr[oi]t"
+)
+
+
+def is_worth_reading(text: str) -> bool:
+    """Whether a line like this one can matter, whatever its numbers."""
+    if not CUES.search(text.lower()):
+        return False
+    searches = (NAN_REMARK, TRACEBACK, CHAINED, HARMLESS_TRACEBACK, INTERRUPTION, START_UP, _SAVES)
+    return any(words.search(text) for words in (*searches, *(fatal.words for fatal in FATAL)))
+
+
+def saved_checkpoint(text: str) -> Checkpoint | None:
+    if not (verb := _SAVES.search(text)):
+        return None
+    if match := _ESTIMATOR_SAVES.search(text):
+        return Checkpoint(f"{match[2]}-{match[1]}", int(match[1]))
+    if match := _SAVES_AT.search(text):
+        return checkpoint_named(match[2]) or Checkpoint(match[2], int(match[1]))
+    paths = (path.rstrip(".:") for path in _PATH.findall(text, verb.end()))
+    return next(filter(None, map(checkpoint_named, paths)), None)

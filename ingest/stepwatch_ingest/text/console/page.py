@@ -1,0 +1,168 @@
+"""One block of a log with each line's template, and the points that are taken from it."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from stepwatch.batch import Floats, Ints, Points
+from stepwatch_ingest.text.console import columns, patterns
+from stepwatch_ingest.text.console.learning import template_of
+from stepwatch_ingest.text.console.scanner import Lines
+from stepwatch_ingest.text.console.template import Form, Template
+from stepwatch_ingest.text.counting import ABSENT, MAX_STEP
+from stepwatch_ingest.text.numerals import start_of_hour
+
+_HOUR_SECONDS = 3600
+
+
+class Page:
+    def __init__(self, lines: Lines, column_names: tuple[str, ...], user_patterns: Sequence[re.Pattern[str]]) -> None:
+        self.lines = lines
+        self._templates = [template_of(skeleton) for skeleton in lines.skeletons]
+        self._ids, self._firsts = lines.skeleton_ids.copy(), lines.firsts.copy()
+        self._numbers = lines.numbers
+        self._replacements: dict[Template | None, int] = {}
+        if user_patterns:
+            self._apply(user_patterns)
+        self._name_rows(column_names)
+        # Slots that are absent read this.
+        self._numbers = np.append(self._numbers, np.nan)
+        self._wall_times = self._read_wall_times()
+
+        self.templates = [self._templates[each] for each in self._ids.tolist()]
+        scales = self._by_line(template.counter_scale if template else 1 for template in self._templates)
+        self.counters = _whole(self._column("counter") * scales)
+        self.epochs, self.totals, self.ranks = (_whole(self._column(name)) for name in ("epoch", "total", "rank"))
+        self._taken: list[tuple[Ints, Ints]] = []
+        self._taken_lines: list[int] = []
+        self._taken_steps: list[int] = []
+        self._added: list[tuple[int, str, int, float, float]] = []
+
+    def values(self, line: int, template: Template) -> list[float]:
+        first, value = int(self._firsts[line]), self._numbers.item
+        return [value(first + slot) for slot in template.slots]
+
+    def wall_time(self, line: int) -> float:
+        return self._wall_times.item(line)
+
+    def take(self, line: int, step: int) -> None:
+        """Make points of all the line's values."""
+        self._taken_lines.append(line)
+        self._taken_steps.append(step)
+
+    def take_all(self, lines: Ints, steps: Ints) -> None:
+        self._taken.append((lines, steps))
+
+    def add(self, line: int, step: int, wall_time: float, values: Iterable[tuple[str, float]]) -> None:
+        """Make points of values that this line let go, although it may not hold them."""
+        self._added += [(line, tag, step, wall_time, value) for tag, value in values]
+
+    def points(self) -> Points:
+        singles = np.array([self._taken_lines, self._taken_steps], np.int64)
+        lines, steps = np.concatenate([singles, *map(np.stack, self._taken)], axis=1)
+        tag_ids: dict[str, int] = {}
+        used = set(np.unique(self._ids[lines]).tolist())
+        templates = [template if index in used else None for index, template in enumerate(self._templates)]
+        sizes = np.array([len(template.tags) if template else 0 for template in templates], np.int64)
+        all_slots = np.array([slot for template in templates if template for slot in template.slots], np.int64)
+        all_tags = [tag_ids.setdefault(tag, len(tag_ids)) for each in templates if each for tag in each.tags]
+
+        counts = sizes[self._ids[lines]]
+        starts = (sizes.cumsum() - sizes)[self._ids[lines]]
+        fields = np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
+        lines, steps = np.repeat(lines, counts), np.repeat(steps, counts)
+        taken = (
+            lines,
+            np.array(all_tags, np.int32)[fields],
+            steps,
+            self._wall_times[lines],
+            self._numbers[self._firsts[lines] + all_slots[fields]],
+        )
+        rows = [(line, tag_ids.setdefault(tag, len(tag_ids)), *rest) for line, tag, *rest in self._added]
+        added = list(zip(*rows, strict=True)) or [()] * len(taken)
+        # What a line lets go came before the line's own values.
+        lines, *merged = (np.concatenate([np.array(a, b.dtype), b]) for a, b in zip(added, taken, strict=True))
+        order = lines.argsort(kind="stable")
+        return Points(list(tag_ids), *(column[order] for column in merged))
+
+    def steady_stretches(self) -> tuple[Ints, Ints]:
+        """The lines that matter, and for each the index among them at which its stretch ends.
+
+        In a stretch, lines of one template count on within one epoch, so that only the first needs thought.
+        """
+        lines = np.flatnonzero(self._by_line(template is not None for template in self._templates))
+        is_plain = self._by_line(each is not None and each.is_plain for each in self._templates)[lines] > 0
+        ids, counters, epochs, totals = (
+            column[lines] for column in (self._ids, self.counters, self.epochs, self.totals)
+        )
+        goes_on = is_plain[1:] & (counters[1:] >= counters[:-1]) & (counters[:-1] != ABSENT)
+        for column in (ids, epochs, totals):
+            goes_on &= column[1:] == column[:-1]
+        ends = np.append(np.flatnonzero(~goes_on) + 1, len(lines))
+        return lines, np.repeat(ends, np.diff(ends, prepend=0))
+
+    def _by_line(self, by_template: Iterable[int]) -> Ints:
+        return np.fromiter(by_template, np.int64)[self._ids]
+
+    def _column(self, name: str) -> Floats:
+        slots = self._by_line(getattr(template, name, ABSENT) for template in self._templates)
+        return self._numbers[np.where(slots == ABSENT, -1, self._firsts + slots)]
+
+    def _replace(self, line: int, template: Template | None) -> None:
+        if template not in self._replacements:
+            self._replacements[template] = len(self._templates)
+            self._templates.append(template)
+        self._ids[line] = self._replacements[template]
+
+    def _apply(self, user_patterns: Sequence[re.Pattern[str]]) -> None:
+        numbers: list[float] = []
+        for line in range(len(self.lines)):
+            if match := patterns.match_line(user_patterns, self.lines.text(line)):
+                self._replace(line, match[0])
+                self._firsts[line] = len(self._numbers) + len(numbers)
+                numbers += match[1]
+        self._numbers = np.append(self._numbers, numbers)
+
+    def _name_rows(self, names: tuple[str, ...]) -> None:
+        forms = [template and template.form for template in self._templates]
+        if Form.UNNAMED_ROW not in forms:
+            return
+        in_table = self._by_line(form in (Form.COLUMN_NAMES, Form.UNNAMED_ROW) for form in forms)
+        if not names and Form.COLUMN_NAMES not in forms:
+            self._templates = [None if each and each.form is Form.UNNAMED_ROW else each for each in self._templates]
+            return
+        lines = np.flatnonzero(in_table)
+        for line, index in zip(lines.tolist(), self._ids[lines].tolist(), strict=True):
+            if (template := self._templates[index]) and template.form is Form.COLUMN_NAMES:
+                names = template.tags
+            elif template:
+                self._replace(line, columns.named_row(names, template.skeleton))
+
+    def _read_wall_times(self) -> Floats:
+        wall_times = np.full(len(self.lines), np.nan)
+        dates, clocks = self._column("date"), self._column("clock")
+        zones = {(each.zone, each.zone_sign) for each in self._templates if each and each.date != ABSENT}
+        for zone, sign in zones:
+            has_zone = (each is not None and (each.zone, each.zone_sign) == (zone, sign) for each in self._templates)
+            lines = np.flatnonzero(self._by_line(has_zone) & (clocks < 24 * _HOUR_SECONDS))
+            hours, seconds = np.divmod(clocks[lines], _HOUR_SECONDS)
+            distinct, which = np.unique(dates[lines] * 100 + hours, return_inverse=True)
+            starts = np.array([start_of_hour(int(hour), zone is None) for hour in distinct])
+            wall_times[lines] = starts[which] + seconds - sign * self._zone_seconds(lines, zone or ())
+        return wall_times
+
+    def _zone_seconds(self, lines: Ints, slots: tuple[int, ...]) -> Floats | float:
+        if not slots:
+            return 0.0
+        first = np.abs(self._numbers[self._firsts[lines] + slots[0]])
+        # `+0530`, `+05` or `+05:30`.
+        hours, minutes = np.divmod(np.where(first < 24, first * 100, first), 100)
+        if len(slots) > 1:
+            minutes = self._numbers[self._firsts[lines] + slots[1]]
+        seconds: Floats = hours * _HOUR_SECONDS + minutes * 60
+        return seconds
+
+
+def _whole(numbers: Floats) -> Ints:
+    return np.where((numbers >= 0) & (numbers <= MAX_STEP), numbers, ABSENT).astype(np.int64)

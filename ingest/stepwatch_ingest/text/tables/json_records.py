@@ -1,0 +1,81 @@
+"""Finds the records in JSON."""
+
+import json
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any, Final
+
+from stepwatch.limits import MAX_JSON_NESTING
+from stepwatch_ingest.text import words
+from stepwatch_ingest.text.numerals import to_number
+from stepwatch_ingest.text.tables.layout import Record
+
+# Keys that only wrap the values, and add nothing to their names.
+_WRAPPERS: Final = frozenset(("metrics", "data", "values", "scalars", "logs", "stats", "history", "log_history"))
+_HISTORY_DEPTH: Final = 3
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it is nested more than {MAX_JSON_NESTING} deep")
+
+
+def loads(text: str) -> Any:
+    """Every number becomes a float, and Python's bare NaN and Infinity are taken. Raises ValueError."""
+    try:
+        return json.loads(text, parse_int=float, strict=False)
+    except RecursionError:
+        raise TooDeep from None
+
+
+def flattened(mapping: dict[str, Any], prefix: str = "", depth: int = 1) -> Record:
+    if depth > MAX_JSON_NESTING:
+        raise TooDeep
+    record: Record = {}
+    for key, value in mapping.items():
+        if isinstance(value, list) and len(value) == 1:
+            (value,) = value
+        if isinstance(value, float):
+            record[prefix + key] = value
+        elif isinstance(value, str) and value:
+            number = to_number(value)
+            record[prefix + key] = value if number is None else number
+        elif isinstance(value, dict):
+            record |= flattened(value, prefix if key in _WRAPPERS else f"{prefix}{key}/", depth + 1)
+    return record
+
+
+def history_in(document: Any, depth: int = 1) -> list[Record]:
+    """The records of a list of them, such as the Trainer's `log_history`, or of lists by name, such as Keras's."""
+    if isinstance(document, list):
+        return [flattened(item) for item in document if isinstance(item, dict)]
+    if not isinstance(document, dict) or depth > _HISTORY_DEPTH:
+        return []
+    if "log_history" in document:
+        return history_in(document["log_history"])
+    if document and all(key.isdecimal() and isinstance(value, dict) for key, value in document.items()):
+        return [{"epoch": float(key), **flattened(value)} for key, value in document.items()]
+    columns = dict(_columns(document, "", depth))
+    if any(map(words.is_score, columns)):
+        return _across(columns)
+    return max((history_in(value, depth + 1) for value in document.values()), key=len, default=[])
+
+
+def _columns(mapping: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in mapping.items():
+        if isinstance(value, dict) and value and all(map(str.isdecimal, value)):
+            # As pandas writes a column.
+            value = [value[index] for index in sorted(value, key=float)]
+        if isinstance(value, list) and value and not isinstance(value[0], dict):
+            yield prefix + key, value
+        elif isinstance(value, dict) and depth < _HISTORY_DEPTH:
+            yield from _columns(value, prefix if key in _WRAPPERS else f"{prefix}{key}/", depth + 1)
+
+
+def _across(columns: dict[str, list[Any]]) -> list[Record]:
+    """A list of steps applies only if it is as long as the loss's; otherwise items are counted from 0."""
+    length = len(columns[words.leading_tag(tuple(sorted(columns)))])
+    kept = {name: column for name, column in columns.items() if len(column) == length or words.is_metric(name)}
+    if not any(words.unit_of(name) and len(name) > 1 for name in kept):
+        kept["epoch"] = list(map(float, range(max(map(len, kept.values())))))
+    return [flattened(dict(zip(kept, cells, strict=True))) for cells in zip_longest(*kept.values())]
