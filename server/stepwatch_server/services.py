@@ -18,6 +18,7 @@ from stepwatch_ingest.monitor import Monitor
 from stepwatch_ingest.pipeline.rejudging import rejudge_all
 from stepwatch_ingest.tasks import Options
 from stepwatch_server import terminal
+from stepwatch_server.access.policy import Policy
 from stepwatch_server.settings import Settings
 from stepwatch_server.sources import Sources
 
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Services:
     settings: Settings
+    policy: Policy
     database: Database
     monitor: Monitor
     sources: Sources
@@ -37,14 +39,13 @@ class Services:
 
 @contextmanager
 def running(
-    settings: Settings, database: Database, logdirs: Sequence[Logdir], alerts: AlertService
+    settings: Settings, policy: Policy, database: Database, logdirs: Sequence[Logdir], alerts: AlertService
 ) -> Iterator[Services]:
     config = settings.config
     executor = LocalExecutor(database, Options(config.detect, config.logs))
     with alerts, Monitor(database, executor, settings.reload_interval) as monitor:
-        services = Services(
-            settings, database, monitor, Sources(database, monitor, logdirs, lambda _path: None), alerts
-        )
+        sources = Sources(database, monitor, logdirs, policy.roots.require_allowed)
+        services = Services(settings, policy, database, monitor, sources, alerts)
         services.sources.sync()
         stopping = threading.Event()
         threading.Thread(target=_keep_house, args=(services, stopping), name="housekeeping", daemon=True).start()
@@ -68,6 +69,9 @@ def _keep_house(services: Services, stopping: threading.Event) -> None:
                 services.sources.sync()
         except StoreUnavailable as error:
             log.debug("%s", error)
+            stopping.wait(_SYNC_SECONDS)
+        except Exception:
+            log.exception("housekeeping failed, and will be tried again")
             stopping.wait(_SYNC_SECONDS)
 
 

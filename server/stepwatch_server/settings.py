@@ -20,4 +20,9 @@ class Settings:
     webhook: tuple[str, ...] = field(default=(), repr=False)
     webhook_secret: str | None = field(default=None, repr=False)
     public_url: str | None = None
+    token: tuple[str, ...] = field(default=(), repr=False)
+    read_token: tuple[str, ...] = field(default=(), repr=False)
+    push_token: tuple[str, ...] = field(default=(), repr=False)
+    allowed_host: tuple[str, ...] = ()
+    allowed_root: tuple[str, ...] = ()
     config: Config = field(default_factory=Config)

@@ -1,8 +1,12 @@
 """Adds, lists and removes the logdirs of a running server."""
 
+import logging
+import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 
+from stepwatch.access import require_admin
 from stepwatch.control import LogdirStatus, Progress
 from stepwatch.errors import StepwatchError
 from stepwatch.names import storable
@@ -10,11 +14,14 @@ from stepwatch.store import logdirs, reports
 from stepwatch.store.database import Database
 from stepwatch.store.logdirs import Logdir
 from stepwatch_ingest.monitor import Monitor
+from stepwatch_ingest.storage import storage_for
 from stepwatch_server import places
 
 NOTHING_FOUND = "no runs found: there is no event file, and no console log or table that holds training metrics"
 
 _FIRST_LOOK_SECONDS = 2.0
+
+log = logging.getLogger(__name__)
 
 
 class Sources:
@@ -26,17 +33,23 @@ class Sources:
         """`require_allowed` raises for a path that may not be added while serving."""
         self._database, self._monitor, self._require_allowed = database, monitor, require_allowed
         self._from_flags = {logdir.id for logdir in from_flags}
+        # By id, why this server cannot watch a logdir that it should.
+        self._refusals: dict[int, str] = {}
+        # Else `sync` could watch a logdir again that is just being removed.
+        self._changing = threading.Lock()
 
     def sync(self) -> None:
         """Watch what the flags and the database say. Another server on the same database may have changed that."""
-        watched = self._monitor.scanners
-        with self._database.read() as connection:
-            known = logdirs.load_all(connection)
-        for logdir in known:
-            if logdir.id in self._from_flags or (logdir.remembered and self._is_here(logdir)):
-                self._monitor.watch(logdir)
-        for removed_id in watched.keys() - {logdir.id for logdir in known}:
-            self._monitor.unwatch(removed_id)
+        with self._changing:
+            watched = self._monitor.scanners
+            with self._database.read() as connection:
+                known = logdirs.load_all(connection)
+            for logdir in known:
+                wanted = logdir.id in self._from_flags or (logdir.remembered and self._is_here(logdir))
+                if wanted and logdir.id not in self._refusals:
+                    self._watch_if_possible(logdir)
+            for removed_id in watched.keys() - {logdir.id for logdir in known}:
+                self._monitor.unwatch(removed_id)
 
     def progress(self) -> Progress:
         return self._monitor.progress()
@@ -47,8 +60,8 @@ class Sources:
         return [self._status(logdir) for logdir in known]
 
     def add_logdir(self, path: str) -> LogdirStatus:
-        if "\0" in path:
-            raise StepwatchError("a path cannot hold a NUL character")
+        require_admin()
+        _require_path(path)
         (wanted,) = places.wanted_logdirs([path.strip()])
         self._require_allowed(wanted.path)
         places.require_readable(wanted.path)
@@ -62,9 +75,21 @@ class Sources:
         return self._status(logdir)
 
     def remove_logdir(self, logdir_id: int) -> None:
-        self._monitor.unwatch(logdir_id)
-        with self._database.write() as connection:
-            logdirs.remove(connection, logdir_id)
+        require_admin()
+        with self._changing:
+            self._monitor.unwatch(logdir_id)
+            with self._database.write() as connection:
+                logdirs.remove(connection, logdir_id)
+
+    def _watch_if_possible(self, logdir: Logdir) -> None:
+        """A bucket that was added elsewhere must not stop a server that lacks the extra for it."""
+        try:
+            storage_for(logdir.path)
+        except StepwatchError as error:
+            log.warning("%s", error)
+            self._refusals[logdir.id] = str(error)
+        else:
+            self._monitor.watch(logdir)
 
     def _is_here(self, logdir: Logdir) -> bool:
         return places.machine(self._database, logdir.path).sees(logdir)
@@ -75,6 +100,8 @@ class Sources:
             run_count = sum(reports.count_by_verdict(connection, logdir.id).values())
             problems = reports.stray_problems(connection, logdir.id)
         errors = scanner.errors() if scanner else {}
+        if logdir.id in self._refusals:
+            errors["."] = self._refusals[logdir.id]
         problems = [why if name == "." else f"{storable(name)}: {why}" for name, why in errors.items()] + problems
         if not (run_count or loading or "." in errors):
             problems.insert(0, NOTHING_FOUND)
@@ -89,3 +116,11 @@ class Sources:
             runs=run_count,
             problem="\n".join(problems[:10]) or None,
         )
+
+
+def _require_path(path: str) -> None:
+    try:
+        if b"\0" in os.fsencode(path):
+            raise StepwatchError("a path cannot hold a NUL character")
+    except UnicodeEncodeError:
+        raise StepwatchError("the path is not valid Unicode") from None

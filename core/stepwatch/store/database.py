@@ -1,22 +1,38 @@
 """Connections and transactions, the same on SQLite and PostgreSQL."""
 
+import logging
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select
 
 from stepwatch.errors import StepwatchError, StoreUnavailable
-from stepwatch.store import schema
+from stepwatch.store import mounts, schema
 
 __all__ = ["Connection", "Database", "Outdated", "lock", "sqlite_url"]
 
 SQLITE_BUSY_SECONDS = 10
-CONNECT_TIMEOUT_SECONDS = 10
+# A peer that vanished is given up after about a minute, not after the system's hours. The URL can overrule these.
+_CLIENT_SETTINGS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+    "application_name": "stepwatch",
+    "client_encoding": "utf8",
+}
+# Likewise the other way round: a node that loses power in a transaction must not keep its locks.
+_SERVER_SETTINGS = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
+_NO_PRIVILEGE = "42501"
+
+log = logging.getLogger(__name__)
 
 
 class Outdated(Exception):
@@ -36,17 +52,18 @@ def lock(connection: Connection, name: str) -> None:
 class Database:
     """An open database whose schema is current. Safe to share between threads."""
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
+    def __init__(self, url: str, *, create: bool = True, scratch: bool = False, label: str | None = None) -> None:
+        """A `scratch` file has one user, and is whole after each transaction. `label` names it in messages."""
         self.url = url
         parsed = _parse(url)
         self.sqlite_path = _sqlite_path(parsed, create) if parsed.get_backend_name() == "sqlite" else None
         # Safe to print.
-        self.label = str(self.sqlite_path or parsed.set(query={}).render_as_string(hide_password=True))
+        self.label = label or str(self.sqlite_path or parsed.set(query={}).render_as_string(hide_password=True))
         self._engine = _sqlite_engine(parsed) if self.sqlite_path else _postgresql_engine(parsed)
         # SQLite's own wait for the write lock sleeps in long steps, which would delay live runs behind an import.
-        self._write_turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite_path else nullcontext()
+        self._write_turn = threading.Lock()
         try:
-            self._make_current()
+            self._make_current(create, shared_file=not scratch)
         except BaseException:
             self.close()
             raise
@@ -64,7 +81,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, committed when the block ends. Keep it short, and do not nest it."""
-        with self._write_turn, self._translated_errors(), self._engine.begin() as connection:
+        with self._turn_to_write(), self._translated_errors(), self._engine.begin() as connection:
             if self.sqlite_path:
                 # A read transaction that turns into a write fails at once if anyone wrote in between.
                 _begin(connection, "BEGIN IMMEDIATE")
@@ -79,17 +96,31 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _make_current(self) -> None:
+    def _make_current(self, create: bool, *, shared_file: bool) -> None:
         with self.read() as connection:
-            current = schema.is_current(connection, self.label)
-        if self.sqlite_path:
+            current = schema.is_current(connection, self.label, may_be_empty=create)
+        if self.sqlite_path and shared_file:
+            _warn_if_networked(self.sqlite_path)
             # Only now: this writes to the file, and a database that is refused stays untouched.
             with self._translated_errors(), self._engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                _use_write_ahead_log(connection)
         if not current:
             with self.write() as connection:
                 lock(connection, "schema")
                 schema.upgrade(connection)
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self.sqlite_path:
+            yield
+            return
+        # With no limit, those who queue for a locked file would each sit out its time-out, one after the other.
+        if not self._write_turn.acquire(timeout=SQLITE_BUSY_SECONDS):
+            raise StoreUnavailable(f"cannot use the database {self.label}: database is locked")
+        try:
+            yield
+        finally:
+            self._write_turn.release()
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
@@ -97,10 +128,13 @@ class Database:
             yield
         except exc.IntegrityError as error:
             raise Outdated(str(error.orig)) from error
-        except (exc.DataError, exc.ProgrammingError):
-            raise
         except (exc.DBAPIError, exc.TimeoutError, sqlite3.DatabaseError) as error:
-            reason = " ".join(str(getattr(error, "orig", error)).split())
+            cause = getattr(error, "orig", error)
+            # With no SQLSTATE, it is the driver that complains: of an option in the URL, for instance.
+            our_mistake = getattr(cause, "sqlstate", "") not in (_NO_PRIVILEGE, None)
+            if isinstance(error, exc.DataError) or (isinstance(error, exc.ProgrammingError) and our_mistake):
+                raise
+            reason = " ".join(str(cause).partition("\nLINE ")[0].split())
             raise StoreUnavailable(f"cannot use the database {self.label}: {reason}") from error
 
 
@@ -146,7 +180,38 @@ def _sqlite_engine(url: URL) -> Engine:
 
 
 def _postgresql_engine(url: URL) -> Engine:
-    return create_engine(url, connect_args={"connect_timeout": CONNECT_TIMEOUT_SECONDS}, pool_pre_ping=True)
+    engine = create_engine(url.set(query={**_CLIENT_SETTINGS, **url.query}), pool_pre_ping=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        connection.execute(_SERVER_SETTINGS)
+        connection.commit()
+
+    return engine
+
+
+def _warn_if_networked(path: Path) -> None:
+    if kind := mounts.network_filesystem(path):
+        log.warning(
+            "the database %s is on a network filesystem (%s), where SQLite is slow, and is damaged if two machines "
+            "open it; give --db a file on a local disk, or PostgreSQL",
+            path,
+            kind,
+        )
+
+
+def _use_write_ahead_log(connection: Connection) -> None:
+    """Switching does not wait for others, as all else does, and several processes may start on a new file at once."""
+    deadline = time.monotonic() + SQLITE_BUSY_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        except exc.OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+        else:
+            return
 
 
 def _begin(connection: Connection, statement: str) -> None:

@@ -2,21 +2,31 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, Table, inspect, text
 
 import stepwatch_migrations
 from stepwatch import __version__
 from stepwatch.errors import StepwatchError
+from stepwatch.store import tables
 
 
-def is_current(connection: Connection, label: str) -> bool:
+def all_tables() -> list[Table]:
+    """Each after those that it refers to."""
+    return tables.runs.metadata.sorted_tables
+
+
+def is_current(connection: Connection, label: str, *, may_be_empty: bool) -> bool:
     """Answer without importing Alembic, which is slow. Refuse what this release cannot bring up to date."""
-    tables = inspect(connection).get_table_names()
-    version = (
-        connection.scalar(text("SELECT version_num FROM alembic_version")) if "alembic_version" in tables else None
-    )
-    if version is None and "runs" in tables:
+    names = set(inspect(connection).get_table_names())
+    version = connection.scalar(text("SELECT version_num FROM alembic_version")) if "alembic_version" in names else None
+    # Other programs number their revisions from 0001 too.
+    foreign = "logdirs" not in names if version in stepwatch_migrations.REVISIONS else version is None and _clash(names)
+    if foreign:
         raise StepwatchError(f"the database {label} belongs to another program; give stepwatch one of its own")
+    if version is None and not may_be_empty:
+        raise StepwatchError(f"the database {label} holds nothing of stepwatch's")
+    if version is None and connection.dialect.name == "postgresql":
+        _require_unicode(connection, label)
     if version is not None and version not in stepwatch_migrations.REVISIONS:
         raise StepwatchError(
             f"the database {label} has schema {version}, from a newer stepwatch or another program. This is "
@@ -33,3 +43,13 @@ def upgrade(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(stepwatch_migrations.__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")
+
+
+def _clash(names: set[str]) -> bool:
+    return any(table.name in names for table in all_tables())
+
+
+def _require_unicode(connection: Connection, label: str) -> None:
+    encoding = connection.scalar(text("SHOW server_encoding"))
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise StepwatchError(f"the database {label} is in {encoding}, which cannot hold every name; create it in UTF8")

@@ -1,14 +1,27 @@
 """Turns errors into responses of the form {"detail": "what was wrong"}."""
 
+from typing import Any
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 
 from stepwatch.errors import Conflict, Forbidden, NotFound, StepwatchError, StoreUnavailable
 from stepwatch.names import storable
 
 _STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, StoreUnavailable: 503}
 _SHOWN_FAULTS = 5
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Refusal, "description": "The request was refused, and nothing was changed."},
+    503: {"model": Refusal, "description": "The database is away. Try again after Retry-After seconds."},
+}
 
 
 def install(api: FastAPI) -> None:
@@ -23,8 +36,9 @@ async def _no_such_route(path: str) -> None:
 
 
 async def _refused(_request: Request, error: StepwatchError) -> JSONResponse:
+    status = next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 400)
     headers = {"Retry-After": "5"} if isinstance(error, StoreUnavailable) else None
-    return JSONResponse({"detail": storable(str(error))}, _STATUS.get(type(error), 400), headers)
+    return JSONResponse({"detail": storable(str(error))}, status, headers)
 
 
 async def _invalid(_request: Request, error: RequestValidationError) -> JSONResponse:

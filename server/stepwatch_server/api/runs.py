@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 
 from stepwatch.names import storable
 from stepwatch.report import json_number, run_json
-from stepwatch.store import curves, reports
+from stepwatch.store import curves, reports, upkeep
 from stepwatch.vocabulary import Source
 from stepwatch_server.api.dependencies import Server
 
@@ -29,6 +29,13 @@ def list_runs(
     return JSONResponse({"runs": [run_json(run) for run in found], "total": total})
 
 
+@router.delete("/runs", status_code=204)
+def delete_run(server: Server, run: str) -> None:
+    """Delete a run. Its files stay untouched, and it comes back only if more is written to them."""
+    with server.database.write() as connection:
+        upkeep.delete_run(connection, storable(run))
+
+
 @router.get("/scalars")
 def read_scalars(
     server: Server,
@@ -39,7 +46,10 @@ def read_scalars(
     from_step: int | None = None,
     to_step: int | None = None,
 ) -> JSONResponse:
-    """One tag's points in order of step, without superseded ones. Reducing keeps extremes and the first non-finite point."""
+    """One tag's points in order of step, without superseded ones.
+
+    Reducing to `max_points` keeps the extremes and the first non-finite point.
+    """
     with server.database.read() as connection:
         series = curves.surviving(
             connection, storable(run), tag, source=source, from_step=from_step, to_step=to_step, max_points=max_points

@@ -38,6 +38,11 @@ def _path_prefix(_ctx: click.Context, _flag: click.Parameter, value: str) -> str
     return value.rstrip("/")
 
 
+def _several(name: str, metavar: str, meaning: str) -> Callable[[flags.Command], flags.Command]:
+    meaning = f"{meaning} Can be repeated."
+    return flags.setting(name, metavar=metavar, multiple=True, type=flags.CommaSeparated(), help=meaning)
+
+
 def server_flags(function: flags.Command) -> flags.Command:
     """All but those that name logdirs. Each is a field of `Settings`."""
     decorators: list[Callable[[flags.Command], flags.Command]] = [
@@ -52,6 +57,11 @@ def server_flags(function: flags.Command) -> flags.Command:
         flags.webhook,
         flags.webhook_secret,
         flags.public_url,
+        _several("token", "T", "An admin token. Off loopback, one is made if you give none."),
+        _several("read-token", "T", "A token that can only look."),
+        _several("push-token", "T", "A token that can only push metrics."),
+        _several("allowed-host", "NAME", "A name to answer to besides localhost, when there are no tokens."),
+        _several("allowed-root", "DIR", "Where logdirs that are added while serving may lie."),
         flags.config,
         *(click.option(f"--{name}", hidden=True, expose_value=False) for name in _TENSORBOARD_ONLY),
     ]
