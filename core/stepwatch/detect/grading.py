@@ -64,7 +64,8 @@ class Grader:
             case Watch.GRADIENT:
                 return self._gradient(finding)
             case Watch.VARIANCE | Watch.VARIANCE_HISTOGRAM:
-                return _critical(Kind.VARIANCE_BLOWUP, finding, Sign.BLOWN_UP, Sign.NEGATIVE)
+                critical = _critical(Kind.VARIANCE_BLOWUP, finding, Sign.LASTING, Sign.NEGATIVE)
+                return critical or _warning(Kind.VARIANCE_BLOWUP, finding, Sign.BLOWN_UP)
             case Watch.THRESHOLD:
                 # Findings outlive their rules until the run is judged again.
                 if finding.rule >= len(self.rules.thresholds):

@@ -222,7 +222,12 @@ def _note(table: _Table, row: int, record: Record, tag: str, value: float) -> No
     sighting = Sighting(
         step, None if math.isnan(value) else value, int(record["mark"]), _step_or_none(record["before_mark"])
     )
-    episodes[-1] = replace(episodes[-1], signs=seen | {s: sighting for s in Sign if signs & s and s not in seen})
+    episodes[-1] = replace(
+        episodes[-1],
+        first_step=int(record["onset"]),
+        last_good_step=_step_or_none(record["before_onset"]),
+        signs=seen | {sign: sighting for sign in Sign if signs & sign and sign not in seen},
+    )
 
 
 def _make_room(episodes: list[Finding]) -> None:

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from stepwatch.detect import names
-from stepwatch.detect.findings import Sign, Watch
+from stepwatch.detect.findings import Finding, Sign, Watch
 from stepwatch.detect.wording import number
 from stepwatch.diagnose.scene import FATAL_KINDS, Curve, Scene
 from stepwatch.vocabulary import Cause, Kind, Role
@@ -37,61 +37,70 @@ def _learning_rate_rose(scene: Scene) -> Iterator[Clue]:
     curve = scene.learning_rate
     if curve is None:
         return
-    rates = curve.before(scene.onset + 1)
-    if len(rates) < 2:
-        rates = curve.values[np.isfinite(curve.values)]
+    # A rate that is logged less often than the loss shows a change one point late.
+    known = np.isfinite(curve.values)
+    known[np.count_nonzero(curve.steps <= scene.onset) + (scene.first.kind is not Kind.NONFINITE) :] = False
+    steps, rates = curve.steps[known], curve.values[known]
     if len(rates) < 2:
         return
-    recent = rates[-max(2, min(_RECENT_POINTS, len(rates) // 4)) :]
-    peak, earlier = float(recent.max()), float(np.median(rates[: max(1, len(rates) * 3 // 4)]))
-    if peak < 0.99 * rates.max():
+    recent = rates[-max(3, min(_RECENT_POINTS, len(rates) // 4)) :]
+    peak, earlier = float(recent.max()), float(np.median(rates[: max(1, len(rates) * 2 // 3)]))
+    if peak < 0.99 * rates.max() or peak < 1.2 * earlier or peak == recent.min():
         return
-    is_rising = recent[-1] > recent[0]
-    evidence = f"{curve.tag} rose from {number(earlier)} to {number(peak)}, its highest yet, by step {scene.onset:,}."
+    step = int(steps[rates == peak][0])
+    evidence = f"{curve.tag} rose from {number(earlier)} to {number(peak)}, its highest yet, by step {step:,}."
     advice = f"Keep the learning rate well under {number(peak)}, warm up more slowly, and clip gradients."
-    if peak >= 2.5 * earlier and peak >= 2.5 * recent.min():
-        yield Clue(Cause.LEARNING_RATE, 4, evidence, advice)
-    elif is_rising and peak >= 1.3 * earlier:
-        yield Clue(Cause.LEARNING_RATE, 3.5 if _climb(scene) else 2.1 if peak >= 3 * earlier else 1.5, evidence, advice)
+    is_jump = len(rates) > 4 and peak >= 2.5 * max(earlier, recent.min())
+    # Every warm-up rises, so a steady rise explains a climb, but hardly a break out of calm.
+    grew = _climb(scene) or any(_kept_growing(finding) for finding in scene.writer.findings)
+    yield Clue(Cause.LEARNING_RATE, 4 if is_jump or grew else 2.1 if peak >= 3 * earlier else 1.5, evidence, advice)
+
+
+def _kept_growing(finding: Finding) -> bool:
+    return Sign.GROWING in finding.signs and finding.recovered_step is None
 
 
 def _climb(scene: Scene) -> str | None:
     """In words, if the loss or the gradient grew rather than broke at once."""
+    loss = scene.loss
     for anomaly in scene.timeline:
         if anomaly.kind in (Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION):
-            return f"{anomaly.message}."
-    loss = scene.loss
-    values = loss.before(scene.onset) if loss else np.empty(0)
+            # A validation loss that rises alone is no sign of steps that are too long.
+            if scene.role(anomaly) is not Role.VALIDATION_LOSS or loss is None or loss.tag == anomaly.tag:
+                return f"{anomaly.message}."
+    values = loss.before(scene.onset + scene.first.approximate) if loss else np.empty(0)
     if loss and len(values) >= 3:
         usual = values[len(values) // 3 : -2] if len(values) > 4 else values[:1]
         level, last = float(np.median(usual)), float(values[-1])
-        if last > usual.max() and last - level > 0.5 * abs(level) and values[-2] > level:
+        if last > usual.max() and last - level > 0.5 * max(abs(level), loss.start - level) and values[-2] > level:
             return f"{loss.tag} had risen from about {number(level)} to {number(last)} before step {scene.onset:,}."
     return None
 
 
 def _leapt_at_once(scene: Scene) -> Curve | None:
-    """The first anomaly's loss, if its very first bad point was about as bad as any."""
-    role = scene.role(scene.first)
-    curve = next((curve for curve in scene.curves(role) if curve.tag == scene.first.tag), None)
-    if curve is None or scene.first.kind not in (Kind.DIVERGENCE, Kind.LOSS_SPIKE):
+    """The first loss to rise, if its very first bad points were about as bad as any."""
+    rise = next((anomaly for anomaly in scene.timeline if anomaly.kind in (Kind.DIVERGENCE, Kind.LOSS_SPIKE)), None)
+    curve = next((curve for curve in scene.curves(scene.role(rise)) if curve.tag == rise.tag), None) if rise else None
+    if rise is None or curve is None:
         return None
-    before, after = curve.before(scene.onset)[-_RECENT_POINTS:], curve.since(scene.onset)
+    before, after = curve.before(rise.first_step)[-_RECENT_POINTS:], curve.since(rise.first_step)
     if len(before) < 5 or len(after) < 1 or not np.isfinite(after).all():
         return None
-    level = float(np.median(before))
-    return curve if after[0] - level > 0.5 * (np.quantile(after, 0.9) - level) else None
+    # A mean over a logging interval shows only part of a leap in its first point.
+    is_sparse = rise.first_step - (rise.last_good_step or 0) > 1
+    level, first = float(np.median(before)), after[: 1 + is_sparse].max()
+    return curve if first - level > 0.6 * (np.quantile(after, 0.9) - level) else None
 
 
 def _loss_rose(scene: Scene) -> Iterator[Clue]:
     climb, leap = _climb(scene), _leapt_at_once(scene)
     if leap is not None:
         steady = scene.learning_rate is not None
-        value = leap.since(scene.onset)[0]
+        value = leap.since(scene.onset)[:2].max()
         plausible = value - leap.start < 20 * abs(leap.start)
-        is_validation = scene.role(scene.first) is Role.VALIDATION_LOSS
+        is_validation = scene.context.role(leap.tag) is Role.VALIDATION_LOSS
         weight = 2.6 if is_validation or scene.first.kind is Kind.LOSS_SPIKE or (steady and plausible) else 1.5
-        evidence = f"{leap.tag} leapt to {number(value)} in one point at step {scene.onset:,}, with no climb before."
+        evidence = f"{leap.tag} leapt to {number(value)} at step {scene.onset:,}, with no climb before."
         yield Clue(Cause.BAD_DATA, weight, evidence)
         if is_validation:
             yield Clue(Cause.BATCH_NORM, 1.5, f"The leap is in {leap.tag}, which depends on moving statistics.")
@@ -107,20 +116,26 @@ def _variance_grew(scene: Scene) -> Iterator[Clue]:
     finding = scene.finding(blowup) if blowup else None
     if blowup is None or finding is None:
         return
-    rise = scene.earliest(Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION)
-    after_loss = rise is not None and scene.role(rise) is not Role.VALIDATION_LOSS
-    if rise is not None and after_loss:
-        # The variance may be logged far less often, so compare with when it was last known to be well.
-        after_loss = rise.first_step <= blowup.first_step
+    after_loss = any(
+        anomaly.kind in (Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION, Kind.LOSS_SPIKE)
+        and scene.role(anomaly) is not Role.VALIDATION_LOSS
+        and anomaly.first_step <= blowup.first_step + 2
+        for anomaly in scene.timeline
+    )
     if Sign.NEGATIVE in finding.signs:
         yield Clue(Cause.BATCH_NORM, 4, f"{blowup.message}.")
-    elif after_loss:
+    elif after_loss and (Sign.GROWING in finding.signs or not _leapt(finding) or _climb(scene)):
         yield Clue(Cause.BATCH_NORM, 1, f"{blowup.message}, but only once the loss or gradient had moved.")
-    elif Sign.GROWING in finding.signs or blowup.detected_step != blowup.first_step:
+    elif Sign.GROWING in finding.signs or not _leapt(finding):
         yield Clue(Cause.BATCH_NORM, 3.8, f"{blowup.message}, before the training loss moved.")
     else:
         yield Clue(Cause.BAD_DATA, 3, f"{blowup.message}: one leap, as a badly scaled batch gives.")
         yield Clue(Cause.BATCH_NORM, 2, f"The moving statistics in {blowup.tag} are spoilt, whatever began it.")
+
+
+def _leapt(finding: Finding) -> bool:
+    blown = finding.signs.get(Sign.BLOWN_UP)
+    return blown is not None and blown.step == finding.first_step
 
 
 def _broke_out_of_calm(scene: Scene) -> Iterator[Clue]:

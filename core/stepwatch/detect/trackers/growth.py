@@ -34,6 +34,7 @@ RECORD: Final = np.dtype(
     ]
 )
 
+_LASTING: Final = int(Sign.LASTING)
 _RAISED: Final = int(Sign.RAISED)
 _BLOWN_UP: Final = int(Sign.BLOWN_UP)
 _GROWING: Final = int(Sign.GROWING)
@@ -140,7 +141,16 @@ def _judge(record: Record, step: int, size: float, previous: float) -> None:
         if not record.signs & _BLOWN_UP and (not record.is_gradient or record.high_points >= 3 or lone_but_vast):
             record.signs |= _RAISED | _BLOWN_UP
             record.blown_at = size
-    if record.signs & _BLOWN_UP and record.high_points >= 3 and size > previous > record.blown_at + _LOG_2:
+        # A few odd batches wash out of a moving variance before anyone could act.
+        lasted = record.count - record.count_at_onset >= min(max(record.count_at_onset // 12, 2), 200)
+        if record.signs & _BLOWN_UP and (lasted or growth > record.log_factor + _LOG_10):
+            record.signs |= _LASTING
+    if (
+        record.signs & _BLOWN_UP
+        and record.signs & _LASTING
+        and record.high_points >= 3
+        and size > previous > record.blown_at + _LOG_2
+    ):
         record.signs |= _GROWING
     if record.high_points >= 10 and min(size, previous) - record.peak > 6 * _LOG_10:
         record.signs |= _EXPLODED

@@ -89,11 +89,11 @@ def _accumulate(record: Record, step: int, value: float, change: float) -> None:
     record.wide_changes += width > _DRIFT
 
     points = record.count - record.count_at_onset + 1
-    if points < min(max(record.count_at_onset // 6, 12), 200) or 2 * record.wide_changes < points:
+    if points < min(max(record.count_at_onset // 5, 16), 200) or 2 * record.wide_changes < points:
         return
     mean_change, size = record.change_sum / points, abs(record.level_at_onset)
     shift = record.value_sum / points - record.level_at_onset
-    mean_holds = -0.25 * size - mean_change / 4 < shift < 1.5 * mean_change
+    mean_holds = -0.25 * size - mean_change / 4 < shift < min(0.75 * mean_change, 1.5 * size + record.usual)
     matters = mean_change > max(0.15 * size, 0.02 * (record.start - record.level_at_onset))
     if mean_change > _FACTOR * record.usual and mean_holds and matters:
         record.signs = _BLOWN_UP
