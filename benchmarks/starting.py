@@ -13,7 +13,7 @@ def main():
         logdir = folder / "logs"
         logdirs.scalar_runs(logdir, 10, 20, 50_000)
         settle()
-        with serving(folder, "--logdir", logdir, env={"NUMBA_CACHE_DIR": str(folder / "kernels")}) as (server, seconds):
+        with serving(folder, "--logdir", logdir, env={"NUMBA_CACHE_DIR": str(folder / "kernels")}) as (_, seconds):
             report("First start, no compiled kernels: page up", f"{seconds:.2f} s")
 
         import_cost(logdir, folder / "stepwatch.db")

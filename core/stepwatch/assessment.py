@@ -33,7 +33,7 @@ def assess(connection: Connection, run: Run, facts: RunFacts, rules: Rules, now:
 
 
 def _digest(judgement: Judgement, facts: RunFacts, rules: Rules) -> bytes:
-    """Covers all that a diagnosis reads: points up to the last detection, from whichever file and whenever they come."""
+    """Covers all that a diagnosis reads: points up to the last detection, whenever and wherever they arrive."""
     horizon = max(anomaly.detected_step for incident in judgement.incidents for anomaly in incident.anomalies)
     evidence = [
         (writer.checkpoints, [min(series.max_step, horizon) for series in writer.series]) for writer in facts.writers

@@ -31,7 +31,7 @@ class LocalExecutor:
         self._database = database
         self._options = options
         # More would only queue for the GIL, and each holds a block in memory.
-        self.slots = max(2, min(os.cpu_count() or 1, 4))
+        self.slots = 3 if (os.cpu_count() or 1) > 2 else 2
 
     def advance(self, task: Task) -> Outcome:
         return advance(self._database, self._options, task)

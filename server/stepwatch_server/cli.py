@@ -10,6 +10,7 @@ import click
 
 from stepwatch import __version__
 from stepwatch.errors import StepwatchError
+from stepwatch_server.memory import tune_memory
 
 EXIT_UNUSABLE = 2
 
@@ -44,13 +45,12 @@ def stepwatch() -> None:
 
 def main() -> None:
     logging.basicConfig(format="stepwatch: %(message)s", level=logging.WARNING)
-    # Importing makes hundreds of thousands of lasting objects, which the default would walk again and again.
-    gc.set_threshold(50_000, 20, 100)
+    tune_memory()
     try:
         stepwatch(prog_name="stepwatch")
     except StepwatchError as error:
         click.echo(f"stepwatch: {error}", err=True)
         sys.exit(EXIT_UNUSABLE)
     finally:
-        # Spares the interpreter one last walk over them on its way out.
+        # Spares the interpreter one last walk over every object on its way out.
         gc.freeze()

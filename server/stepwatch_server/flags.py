@@ -19,7 +19,7 @@ class CommaSeparated(click.types.StringParamType):
 
 
 def setting(name: str, **options: Any) -> Callable[[Command], Command]:
-    """A flag that is also a variable and a config key. It can be spelled with dashes or, as TensorBoard does, without."""
+    """A flag that is also a variable and a config key. Dashes and underscores in its name are the same."""
     key = name.replace("-", "_")
     spellings = dict.fromkeys([f"--{name}", f"--{key}", f"--{key.replace('_', '-')}"])
     return click.option(*spellings, key, envvar=f"STEPWATCH_{key.upper()}", **options)

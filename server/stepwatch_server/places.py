@@ -63,9 +63,9 @@ def machine(database: Database, path: str, *, node: str | None = None, own_disks
     """Servers on one database share their logdirs; `ingest` reads its machine's own disks."""
     if node:
         return Machine(node, shared=False, named=True)
-    if database.sqlite_path or is_url(path):
+    if is_url(path):
         return Machine()
-    return Machine(socket.gethostname(), shared=not own_disks)
+    return Machine(socket.gethostname(), shared=bool(database.sqlite_path) or not own_disks)
 
 
 def register(

@@ -124,7 +124,10 @@ def test_logdir_spec_is_read_as_tensorboard_reads_it():
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys; from stepwatch_server.cli import stepwatch as s; s(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys; from stepwatch_server.cli import stepwatch;\n"
+        "stepwatch(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "check" in imported
     assert {"numpy", "sqlalchemy", "fastapi", "httpx", "rich"}.isdisjoint(imported)

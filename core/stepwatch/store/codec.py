@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from stepwatch.batch import Floats, Ints, Series
 
-# Points, floats a point (0 for plain scalars), bytes a float, and the lengths of the steps and values frames.
-_HEADER = struct.Struct("<IBBII")
+# Points; floats a point (0 for plain scalars); the first step and wall time; then for the steps, wall times and values,
+# the bytes of an item and the length of the frame.
+_HEADER = struct.Struct("<IBqq" + "BI" * 3)
+# A shorter column is stored as it is: a zstd frame has a cost of its own.
+_LEAST_COMPRESSED_ITEMS = 64
 
 
 class _Zstd(threading.local):
@@ -26,22 +29,25 @@ zstd = _Zstd()
 
 
 def encode(series: Series) -> bytes:
+    """The series must not be empty."""
     width = 0 if series.values.ndim == 1 else series.values.shape[1]
-    values = _narrowed(series.values.T.ravel())
-    step_frame, value_frame = _pack(_deltas(series.steps)), _pack(values)
-    time_frame = _pack(_deltas(series.wall_times.view(np.int64)))
-    header = _HEADER.pack(series.size, width, values.itemsize, len(step_frame), len(value_frame))
-    return b"".join((header, step_frame, value_frame, time_frame))
+    time_bits = series.wall_times.view(np.int64)
+    columns = (_differences(series.steps), _differences(time_bits), _narrowed(series.values.T.ravel()))
+    frames = [_pack(column) for column in columns]
+    sizes = [size for column, frame in zip(columns, frames, strict=True) for size in (column.itemsize, len(frame))]
+    return b"".join((_HEADER.pack(series.size, width, series.steps.item(0), time_bits.item(0), *sizes), *frames))
 
 
 def decode(data: bytes) -> Series:
-    count, width, float_bytes, step_bytes, value_bytes = _HEADER.unpack_from(data)
-    values_start = _HEADER.size + step_bytes
-    times_start = values_start + value_bytes
-    steps = _unpack(data[_HEADER.size : values_start], np.dtype("<i8")).cumsum()
-    values = _unpack(data[values_start:times_start], np.dtype(f"<f{float_bytes}")).astype(np.float64, copy=False)
-    wall_times = _unpack(data[times_start:], np.dtype("<i8")).cumsum().view(np.float64)
-    return Series(steps, wall_times, values.reshape(width, count).T.copy() if width else values)
+    count, width, first_step, first_time, step_bytes, step_length, time_bytes, time_length, value_bytes, _ = (
+        _HEADER.unpack_from(data)
+    )
+    times_start = _HEADER.size + step_length
+    values_start = times_start + time_length
+    steps = _summed(first_step, _unpack(data[_HEADER.size : times_start], f"<i{step_bytes}", count - 1))
+    time_bits = _summed(first_time, _unpack(data[times_start:values_start], f"<i{time_bytes}", count - 1))
+    values = _unpack(data[values_start:], f"<f{value_bytes}", count * (width or 1)).astype(np.float64)
+    return Series(steps, time_bits.view(np.float64), values.reshape(width, count).T.copy() if width else values)
 
 
 def _narrowed(values: Floats) -> NDArray[np.floating[Any]]:
@@ -51,20 +57,32 @@ def _narrowed(values: Floats) -> NDArray[np.floating[Any]]:
         return narrow if narrow.astype(np.float64).tobytes() == values.tobytes() else values
 
 
-def _deltas(column: Ints) -> Ints:
-    deltas = column.copy()
-    deltas[1:] -= column[:-1]
-    return deltas
+def _differences(column: Ints) -> NDArray[np.signedinteger[Any]]:
+    """In the narrowest type that holds them. They may wrap around, and wrap back when they are summed."""
+    differences = column[1:] - column[:-1]
+    low, high = int(differences.min(initial=0)), int(differences.max(initial=0))
+    return differences.astype(np.min_scalar_type(min(low, -high - 1)), copy=False)
+
+
+def _summed(first: int, differences: NDArray[Any]) -> Ints:
+    column = np.empty(len(differences) + 1, np.int64)
+    column[0], column[1:] = first, differences
+    return column.cumsum(out=column)
 
 
 def _pack(column: NDArray[Any]) -> bytes:
     """All first bytes, then all second bytes, and so on: neighbours' high bytes are alike and compress well."""
-    return zstd.compress(column.view(np.uint8).reshape(-1, column.itemsize).T.tobytes())
+    if len(column) < _LEAST_COMPRESSED_ITEMS:
+        return column.tobytes()
+    return zstd.compress(column.view(np.uint8).reshape(-1, column.itemsize).T.copy().data)
 
 
-def _unpack(frame: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
-    planes = np.frombuffer(zstd.decompress(frame), np.uint8).reshape(dtype.itemsize, -1)
+def _unpack(frame: bytes, dtype: str, count: int) -> NDArray[Any]:
+    if count < _LEAST_COMPRESSED_ITEMS:
+        return np.frombuffer(frame, dtype)
+    planes = np.frombuffer(zstd.decompress(frame), np.uint8).reshape(-1, count)
     column = np.empty(planes.shape[::-1], np.uint8)
+    # Much faster than NumPy's transposed copy when the rows are this short.
     for place, plane in enumerate(planes):
         column[:, place] = plane
     return column.view(dtype).ravel()

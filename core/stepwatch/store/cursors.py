@@ -79,7 +79,7 @@ def stamps(connection: Connection, logdir_id: int) -> dict[str, dict[str, str | 
 
 
 def troubled(connection: Connection, run_ids: Sequence[int] | None) -> list[Cursor]:
-    """The files with problems of these runs; with None, those of no run. A file that yielded nothing counts to its folder's."""
+    """The files with problems of these runs, or of no run. A file that yielded nothing goes with its folder's run."""
     belongs = _SHOWN_WITH.is_(None) if run_ids is None else _SHOWN_WITH.in_(run_ids)
     return [replace(_cursor(row[:-1]), run_id=row[-1]) for row in connection.execute(_TROUBLED.where(belongs))]
 

@@ -37,7 +37,7 @@ def of_job(connection: Connection, job: str) -> list[RunReport]:
 def count_by_verdict(connection: Connection, logdir_id: int | None = None) -> dict[Verdict, int]:
     query = select(runs.c.verdict, func.count()).group_by(runs.c.verdict)
     counted = connection.execute(query if logdir_id is None else query.where(runs.c.logdir_id == logdir_id))
-    return dict.fromkeys(Verdict, 0) | {verdict: count for verdict, count in counted}
+    return dict.fromkeys(Verdict, 0) | dict(counted.all())
 
 
 def stray_problems(connection: Connection, logdir_id: int | None = None) -> list[str]:

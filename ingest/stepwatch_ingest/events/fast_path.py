@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stepwatch import histograms
 from stepwatch.batch import Floats, Ints, Points
-from stepwatch.kernels import kernel
+from stepwatch.kernels import lean_kernel
 from stepwatch_ingest.events.framing import HEADER_BYTES
 from stepwatch_ingest.events.histogram_rows import from_edges, from_limits
 from stepwatch_ingest.events.words import Bytes, load_float32, load_float64, load_int64, next_field
@@ -38,8 +38,8 @@ _NO_PLUGIN, _OTHER_PLUGIN = 0, -1
 # What a value turned out to be.
 _SCALAR, _HISTOGRAM, _SKIPPED, _UNUSUAL = range(4)
 
-_LEAST_SCALAR_BYTES = 10
-_LEAST_USUAL_HISTOGRAM_BYTES = 64
+_LEAST_VALUE_BYTES = 7
+_USUAL_HISTOGRAM_BYTES = 700
 _MAX_USUAL_BUCKETS = 2048
 _MAX_USUAL_TAGS = 1 << 15
 
@@ -53,10 +53,22 @@ class Parsed(NamedTuple):
 
 def parse(block: bytes, starts: Ints) -> Parsed:
     """Parse the sound records that begin at `starts`. The two Points share one list of tags."""
-    scalar_room = len(block) // _LEAST_SCALAR_BYTES + 1
-    histogram_room = len(block) // _LEAST_USUAL_HISTOGRAM_BYTES + 1
-    tag_room = min(1 << scalar_room.bit_length(), _MAX_USUAL_TAGS)
-    scalars = (np.empty(scalar_room, np.int32), np.empty(scalar_room, np.int64), *np.empty((2, scalar_room)))
+    scalar_room, histogram_room = len(starts) + 1, min(len(starts), len(block) // _USUAL_HISTOGRAM_BYTES) + 1
+    # Most writers put one value in a record. Running out of room ends an attempt early, so growing costs little.
+    while (parsed := _parse_with_room(block, starts, scalar_room, histogram_room)) is None:
+        scalar_room = min(8 * scalar_room, len(block) // _LEAST_VALUE_BYTES + 1)
+        histogram_room = min(4 * histogram_room, len(block) // _LEAST_VALUE_BYTES + 1)
+    return parsed
+
+
+def _parse_with_room(block: bytes, starts: Ints, scalar_room: int, histogram_room: int) -> Parsed | None:
+    tag_room = min(1 << (scalar_room + histogram_room).bit_length(), _MAX_USUAL_TAGS)
+    scalars = (
+        np.empty(scalar_room, np.int32),
+        np.empty(scalar_room, np.int64),
+        np.empty(scalar_room),
+        np.empty(scalar_room),
+    )
     rows = np.empty((histogram_room, histograms.WIDTH))
     hists = (np.empty(histogram_room, np.int32), np.empty(histogram_room, np.int64), np.empty(histogram_room), rows)
     tag_spans, unusual = np.empty((tag_room, 2), np.int64), np.empty((len(starts), 3), np.int64)
@@ -64,15 +76,17 @@ def parse(block: bytes, starts: Ints) -> Parsed:
     scalar_count, histogram_count, tag_count, unusual_count = _parse(
         np.frombuffer(block, np.uint8), starts, *scalars, *hists, tag_spans, tag_slots, buckets, unusual
     )
+    if scalar_count == scalar_room or histogram_count == histogram_room:
+        return None
     tags = [block[start:end].decode(errors="backslashreplace") for start, end in tag_spans[:tag_count].tolist()]
     return Parsed(
-        Points(tags, *scalars).take(slice(scalar_count)),  # type: ignore[arg-type]
+        Points(tags, *scalars).take(slice(scalar_count)),
         Points(tags, *hists).take(slice(histogram_count)),
         unusual[:unusual_count].tolist(),
     )
 
 
-@kernel
+@lean_kernel
 def _parse(
     data: Bytes,
     starts: Ints,
@@ -95,7 +109,9 @@ def _parse(
         scalars_before, hists_before = scalars, hists
         while usual and position < summary_end:
             key, value_start, position = next_field(data, position, summary_end)
-            usual = key == VALUE and scalars < len(scalar_tags) and hists < len(histogram_tags)
+            if scalars == len(scalar_tags) or hists == len(histogram_tags):
+                return scalars, hists, tags, unusual_count
+            usual = key == VALUE
             if not usual:
                 break
             kind, tag_start, tag_end, value = _value(data, value_start, position, buckets, histogram_rows, hists)
@@ -126,7 +142,7 @@ def _parse(
     return scalars, hists, tags, unusual_count
 
 
-@kernel
+@lean_kernel
 def _event(data: Bytes, start: int) -> tuple[bool, float, int, int, int]:
     """Whether the event is a usual one, its wall time and step, and the span of its summary."""
     position = start + HEADER_BYTES
@@ -146,7 +162,7 @@ def _event(data: Bytes, start: int) -> tuple[bool, float, int, int, int]:
     return True, wall_time, step, summary_start, summary_end
 
 
-@kernel
+@lean_kernel
 def _value(
     data: Bytes, position: int, end: int, buckets: Floats, rows: Floats, row: int
 ) -> tuple[int, int, int, float]:
@@ -184,7 +200,7 @@ def _value(
     return _UNUSUAL, 0, 0, 0.0
 
 
-@kernel
+@lean_kernel
 def _plugin(data: Bytes, position: int, end: int) -> int:
     key, start, data_end = next_field(data, position, end)
     if key != _PLUGIN_DATA:
@@ -196,7 +212,7 @@ def _plugin(data: Bytes, position: int, end: int) -> int:
     return _word_before(data, max(start, name_end - 7), name_end) | length << 56
 
 
-@kernel
+@lean_kernel
 def _tensor(data: Bytes, position: int, end: int) -> tuple[int, int, int, int]:
     """Of a float tensor: bytes an item, where they start, the length of an [n, 3] shape or -1 for rank 0, and its size.
 
@@ -228,12 +244,12 @@ def _tensor(data: Bytes, position: int, end: int) -> tuple[int, int, int, int]:
     return item_bytes, first, length, (last - first) // item_bytes
 
 
-@kernel
+@lean_kernel
 def _float_at(data: Bytes, position: int, item_bytes: int) -> float:
     return float(load_float32(data, position)) if item_bytes == 4 else float(load_float64(data, position))
 
 
-@kernel
+@lean_kernel
 def _histo(data: Bytes, position: int, end: int, buckets: Floats, row: Floats) -> bool:
     for column in range(histograms.BROKEN):
         row[column] = 0.0
@@ -255,7 +271,7 @@ def _histo(data: Bytes, position: int, end: int, buckets: Floats, row: Floats) -
     return True
 
 
-@kernel
+@lean_kernel
 def _word_before(data: Bytes, start: int, end: int) -> int:
     """The last eight bytes of a span, or all of a shorter one. A record's header keeps the load inside the block."""
     word: int = load_int64(data, end - 8)
@@ -263,7 +279,7 @@ def _word_before(data: Bytes, start: int, end: int) -> int:
     return word if missing_bits <= 0 else (word >> missing_bits) & ((1 << (64 - missing_bits)) - 1)
 
 
-@kernel
+@lean_kernel
 def _tag_id(data: Bytes, start: int, end: int, spans: Ints, slots: NDArray[np.int32], count: int) -> int:
     """Look a tag up in an open-addressed table; a new one gets the id `count`."""
     last_word = _word_before(data, start, end)

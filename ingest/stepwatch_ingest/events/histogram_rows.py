@@ -18,10 +18,10 @@ from stepwatch.histograms import (
     SUM_SQUARES,
     WIDTH,
 )
-from stepwatch.kernels import kernel
+from stepwatch.kernels import lean_kernel
 
 
-@kernel
+@lean_kernel
 def from_limits(buckets: Floats, size: int, row: Floats) -> None:
     """Fill a row that holds the writer's MIN to SUM_SQUARES, from buckets of (anything, right edge, count)."""
     least, most = row[MIN], row[MAX]
@@ -36,7 +36,7 @@ def from_limits(buckets: Floats, size: int, row: Floats) -> None:
     _spread(buckets, size, row)
 
 
-@kernel
+@lean_kernel
 def from_edges(buckets: Floats, size: int, row: Floats) -> None:
     """Fill a row from buckets of (left edge, right edge, count). The sums are estimated from their middles."""
     count = total = squares = 0.0
@@ -56,7 +56,7 @@ def from_edges(buckets: Floats, size: int, row: Floats) -> None:
     _spread(buckets, size, row)
 
 
-@kernel
+@lean_kernel
 def _spread(buckets: Floats, size: int, row: Floats) -> None:
     """Take each bucket's values to be spread evenly over it."""
     total = 0.0

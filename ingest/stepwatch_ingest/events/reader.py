@@ -10,7 +10,7 @@ from stepwatch_ingest.events.framing import FOOTER_BYTES, HEADER_BYTES, Stop, fi
 from stepwatch_ingest.events.state import State
 from stepwatch_ingest.reading import OpenFile, Reading
 
-BLOCK_BYTES = 8 * MIB
+BLOCK_BYTES = 16 * MIB
 
 
 def is_event_file(file: OpenFile) -> bool:

@@ -87,7 +87,8 @@ class Contents:
         elif plugin and plugin != "histograms":
             self.state.foreign_tags.add(tag)
         elif len(shape) == 2 and shape[1] == 3 and 0 <= shape[0] <= _MAX_BUCKETS:
-            if (numbers := _numbers(tensor, 3 * shape[0])) is not None:
+            numbers = _numbers(tensor, 3 * shape[0])
+            if numbers is not None:
                 row = np.empty(histograms.WIDTH)
                 from_edges(numbers.reshape(-1, 3), shape[0], row)
                 self.histograms.append((*where, row))

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from stepwatch.kernels import kernel
+from stepwatch.kernels import lean_kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -64,10 +64,10 @@ def _crc_by_table(crc: int, word: int) -> int:
     return crc
 
 
-_crc_word = intrinsic(_crc_instruction) if _HAS_CRC_INSTRUCTION else kernel(_crc_by_table)
+_crc_word = intrinsic(_crc_instruction) if _HAS_CRC_INSTRUCTION else lean_kernel(_crc_by_table)
 
 
-@kernel
+@lean_kernel
 def crc32c(crc: int, data: Bytes, start: int, end: int) -> int:
     """Extend a CRC-32C, which starts at 0."""
     crc ^= 0xFFFFFFFF
@@ -80,14 +80,16 @@ def crc32c(crc: int, data: Bytes, start: int, end: int) -> int:
     return crc ^ 0xFFFFFFFF
 
 
-@kernel
+@lean_kernel
 def masked(crc: int) -> int:
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-@kernel
+@lean_kernel
 def varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
     """The value and the position after it, which is past `end` if the varint is cut off or too long."""
+    if position < end and load_byte(data, position) < 0x80:
+        return load_byte(data, position) & 0x7F, position + 1
     value = 0
     shift = 0
     while position < end and shift < 70:
@@ -100,7 +102,7 @@ def varint(data: Bytes, position: int, end: int) -> tuple[int, int]:
     return 0, end + 1
 
 
-@kernel
+@lean_kernel
 def next_field(data: Bytes, position: int, end: int) -> tuple[int, int, int]:
     """A protobuf field's key, its value if it is a varint and else where its bytes start, and where it ends.
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     "dask", metavar="ADDRESS", help="Hand the runs to this Dask scheduler, whose workers see the same paths."
 )
 @flags.setting("node", metavar="NAME", help="This machine's name, to lead its runs' names.")
+@flags.setting(
+    "status-port", metavar="N", type=click.IntRange(1, 65535), help="Serve /healthz and /metrics on this loopback port."
+)
 @flags.reload_interval
 @flags.config
 def command(
@@ -30,6 +33,7 @@ def command(
     once: bool,
     dask: str | None,
     node: str | None,
+    status_port: int | None,
     reload_interval: float | None,
     config: "Config",
 ) -> None:
@@ -40,6 +44,7 @@ def command(
     from stepwatch_ingest.monitor import Monitor
     from stepwatch_ingest.tasks import Options
     from stepwatch_server import places, terminal
+    from stepwatch_server.status_port import serving_status
 
     wanted = places.wanted_logdirs(logdir, logdir_spec)
     if not wanted:
@@ -53,6 +58,7 @@ def command(
         Database(db) as database,
         executor_for(database, Options(config.detect, config.logs), dask) as executor,
         Monitor(database, executor, 0 if once else reload_interval) as monitor,
+        serving_status(status_port, database, monitor),
     ):
         try:
             for registered in places.register(database, wanted, node=node, own_disks=True):

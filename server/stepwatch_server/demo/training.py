@@ -1,4 +1,4 @@
-"""Four trainings, three of them with an ordinary mistake in their recipe. What follows from it is up to the arithmetic."""
+"""Four trainings, three with an ordinary mistake in their recipe. What follows from it is up to the arithmetic."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass

@@ -46,7 +46,7 @@ def noise(size):
     return Series(np.arange(size), 1.7e9 + random.random(size).cumsum(), random.normal(size=size))
 
 
-@given(arrays(np.int64, st.tuples(st.just(3), st.integers(0, 50))))
+@given(arrays(np.int64, st.tuples(st.just(3), st.integers(1, 100))))
 def test_any_bits_survive_the_codec(columns):
     series = Series(columns[0], columns[1].view(np.float64), columns[2].view(np.float64))
     assert bits(codec.decode(codec.encode(series))) == bits(series)
