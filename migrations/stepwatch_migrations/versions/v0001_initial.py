@@ -11,6 +11,59 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "alert_events",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("run_id", ID, nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("seen", sa.Boolean(), nullable=False),
+        sa.Column("alert", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_events")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alert_events_created_at"), "alert_events", ["created_at"], unique=False)
+    op.create_index(op.f("ix_alert_events_seen"), "alert_events", ["seen"], unique=False)
+    op.create_table(
+        "deliveries",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("destination_key", sa.Text(), nullable=False),
+        sa.Column("destination_label", sa.Text(), nullable=False),
+        sa.Column("type", sa.String(32), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("job", sa.Text(), nullable=True),
+        sa.Column("run_id", ID, nullable=True),
+        sa.Column("run_name", sa.Text(), nullable=True),
+        sa.Column("incident_id", ID, nullable=True),
+        sa.Column("gathering", sa.String(32), nullable=True),
+        sa.Column("logdir_id", ID, nullable=True),
+        sa.Column("state", sa.String(32), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("leased_until", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_deliveries")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_deliveries_destination_key_created_at"), "deliveries", ["destination_key", "created_at"], unique=False
+    )
+    op.create_index(
+        op.f("ix_deliveries_state_destination_key"), "deliveries", ["state", "destination_key"], unique=False
+    )
+    op.create_table(
+        "destinations",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("settings", sa.LargeBinary(), nullable=True),
+        sa.Column("event_id", ID, nullable=False),
+        sa.Column("paused_until", sa.Double(), nullable=False),
+        sa.Column("gone", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_destinations")),
+    )
+    op.create_table(
         "logdirs",
         sa.Column("id", ID, nullable=False),
         sa.Column("path", sa.LargeBinary(), nullable=False),
@@ -22,6 +75,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_logdirs")),
         sa.UniqueConstraint("prefix", name=op.f("uq_logdirs_prefix")),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "exemptions",
+        sa.Column("event_id", ID, autoincrement=False, nullable=False),
+        sa.Column("destination_key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["event_id"], ["alert_events.id"], name=op.f("fk_exemptions_event_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("event_id", "destination_key", name=op.f("pk_exemptions")),
     )
     op.create_table(
         "runs",
@@ -55,6 +117,20 @@ def upgrade() -> None:
     op.create_index(op.f("ix_runs_job"), "runs", ["job"], unique=False)
     op.create_index(op.f("ix_runs_logdir_id_folder"), "runs", ["logdir_id", "folder"], unique=False)
     op.create_table(
+        "announcements",
+        sa.Column("incident_id", ID, autoincrement=False, nullable=False),
+        sa.Column("run_id", ID, nullable=False),
+        sa.Column("level", sa.String(32), nullable=False),
+        sa.Column("standing", sa.Boolean(), nullable=False),
+        sa.Column("event_id", ID, nullable=True),
+        sa.Column("old", sa.Boolean(), nullable=False),
+        sa.Column("writer_ids", sa.LargeBinary(), nullable=False),
+        sa.Column("announced_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_announcements_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("incident_id", name=op.f("pk_announcements")),
+    )
+    op.create_index(op.f("ix_announcements_run_id"), "announcements", ["run_id"], unique=False)
+    op.create_table(
         "incidents",
         sa.Column("id", ID, nullable=False),
         sa.Column("run_id", ID, nullable=False),
@@ -71,6 +147,15 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_incidents_run_id"), "incidents", ["run_id"], unique=False)
+    op.create_table(
+        "mutes",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("run_id", ID, nullable=True),
+        sa.Column("tag", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_mutes_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_mutes")),
+    )
+    op.create_index(op.f("ix_mutes_run_id"), "mutes", ["run_id"], unique=False)
     op.create_table(
         "receipts",
         sa.Column("run_id", ID, nullable=False),
@@ -171,6 +256,20 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_files_run_id"), "files", ["run_id"], unique=False)
     op.create_index(op.f("ix_files_writer_id"), "files", ["writer_id"], unique=False)
+    op.create_table(
+        "marks",
+        sa.Column("incident_id", ID, autoincrement=False, nullable=False),
+        sa.Column("run_id", ID, nullable=False),
+        sa.Column("mark", sa.String(32), nullable=False),
+        sa.Column("kinds", sa.LargeBinary(), nullable=False),
+        sa.Column("marked_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["incident_id"], ["incidents.id"], name=op.f("fk_marks_incident_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_marks_run_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("incident_id", name=op.f("pk_marks")),
+    )
+    op.create_index(op.f("ix_marks_run_id"), "marks", ["run_id"], unique=False)
     op.create_table(
         "series",
         sa.Column("writer_id", ID, nullable=False),

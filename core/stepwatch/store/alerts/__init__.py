@@ -1,0 +1,1 @@
+"""The outbox, and what users have said about incidents."""

@@ -1,0 +1,68 @@
+"""What has been said about each incident."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import delete, insert, select
+
+from stepwatch.alerts.vocabulary import AlertType, Mark
+from stepwatch.store.alerts.tables import announcements, marks
+from stepwatch.store.database import Connection
+from stepwatch.store.tables import runs
+
+
+@dataclass(frozen=True)
+class Announcement:
+    incident_id: int
+    run_id: int
+    level: AlertType
+    # False once it is over.
+    standing: bool
+    event_id: int | None
+    old: bool
+    writer_ids: frozenset[int]
+    announced_at: float
+
+
+class Sibling(NamedTuple):
+    """An announcement in another run of the job."""
+
+    announcement: Announcement
+    written_at: float
+    rhythm_seconds: float | None
+    false_alarm: bool
+
+
+def of_run(connection: Connection, run_id: int) -> dict[int, Announcement]:
+    """By incident id."""
+    rows = connection.execute(select(announcements).where(announcements.c.run_id == run_id))
+    return {row.incident_id: _announcement(row) for row in rows}
+
+
+def of_siblings(connection: Connection, job: str, run_id: int) -> list[Sibling]:
+    """Those that stand, and that somebody was told of."""
+    query = (
+        select(announcements, runs.c.written_at, runs.c.rhythm_seconds, marks.c.mark)
+        .join(runs, runs.c.id == announcements.c.run_id)
+        .outerjoin(marks, marks.c.incident_id == announcements.c.incident_id)
+        .where(runs.c.job == job, runs.c.id != run_id, announcements.c.standing, announcements.c.event_id.is_not(None))
+        .order_by(announcements.c.event_id.desc())
+    )
+    return [
+        Sibling(_announcement(row), row.written_at, row.rhythm_seconds, row.mark is Mark.FALSE_ALARM)
+        for row in connection.execute(query)
+    ]
+
+
+def replace(connection: Connection, run_id: int, new: Collection[Announcement]) -> None:
+    connection.execute(delete(announcements).where(announcements.c.run_id == run_id))
+    if new:
+        rows = [{**vars(each), "writer_ids": msgspec.msgpack.encode(each.writer_ids)} for each in new]
+        connection.execute(insert(announcements), rows)
+
+
+def _announcement(row: Any) -> Announcement:
+    values = {column.name: getattr(row, column.name) for column in announcements.c}
+    return Announcement(**{**values, "writer_ids": frozenset(msgspec.msgpack.decode(row.writer_ids))})

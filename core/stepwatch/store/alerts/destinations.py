@@ -1,0 +1,46 @@
+"""Each destination's place in the outbox, and the settings of those that were added on the page."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import delete, insert, select, update
+
+from stepwatch.alerts.settings import DestinationSettings
+from stepwatch.store.alerts.tables import destinations
+from stepwatch.store.database import Connection
+
+_ALL = select(destinations).order_by(destinations.c.key)
+
+
+class Stored(NamedTuple):
+    key: str
+    settings: DestinationSettings | None
+    event_id: int
+    paused_until: float
+    gone: bool
+
+
+def load_all(connection: Connection) -> dict[str, Stored]:
+    return {
+        key: Stored(key, msgspec.msgpack.decode(settings, type=DestinationSettings) if settings else None, *rest)
+        for key, settings, *rest in connection.execute(_ALL)
+    }
+
+
+def add(connection: Connection, key: str, event_id: int, settings: DestinationSettings | None = None) -> None:
+    encoded = msgspec.msgpack.encode(settings) if settings else None
+    connection.execute(insert(destinations), {"key": key, "event_id": event_id, "settings": encoded})
+
+
+def change(connection: Connection, key: str, **values: Any) -> None:
+    connection.execute(update(destinations).where(destinations.c.key == key).values(**values))
+
+
+def remove(connection: Connection, key: str) -> None:
+    connection.execute(delete(destinations).where(destinations.c.key == key))
+
+
+def pause(connection: Connection, key: str, until: float) -> None:
+    """Never shortens a pause."""
+    shorter = destinations.c.paused_until < until
+    connection.execute(update(destinations).where(destinations.c.key == key, shorter).values(paused_until=until))

@@ -1,0 +1,172 @@
+"""Real HTTP receivers on loopback. The chat ones refuse what their services' documented limits refuse."""
+
+import json
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.waiting import wait_for
+
+
+@dataclass
+class Request:
+    path: str
+    # With lower-case names.
+    headers: dict
+    body: bytes
+    at: float
+    status: int = 0
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclass
+class Answer:
+    status: int = 200
+    body: str = ""
+    headers: dict = field(default_factory=dict)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, request, client_address):
+        """Some tests kill the sender."""
+
+
+class Receiver:
+    """A generic webhook: `with Receiver() as receiver`, send to `receiver.url`, then `receiver.wait_for(1)`.
+
+    `answers` are given first, one a request. While `gate` is cleared, requests are noted but not answered.
+    """
+
+    path = "/hooks/s3cr3t-t0ken"
+
+    def __init__(self, *answers, tls=None):
+        self.answers = deque(answers)
+        self.requests = []
+        self.gate = threading.Event()
+        self.gate.set()
+        self.port = 0
+        self._tls = tls
+        self._server = None
+        self.start()
+
+    @property
+    def url(self):
+        return f"{'https://localhost' if self._tls else 'http://127.0.0.1'}:{self.port}{self.path}"
+
+    @property
+    def messages(self):
+        """The bodies that it accepted."""
+        return [request.json for request in self.requests if 200 <= request.status < 300]
+
+    def wait_for(self, count, seconds=90):
+        wait_for(lambda: len(self.messages) >= count, seconds)
+        return self.messages
+
+    def start(self):
+        """After `stop`, on the same port."""
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                receiver._handle(self)
+
+            def log_message(self, *_):
+                pass
+
+        self._server = _Server(("127.0.0.1", self.port), Handler)
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
+        self.port = self._server.server_port
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def stop(self):
+        self.gate.set()
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def judge(self, request):
+        return Answer()
+
+    def _handle(self, handler):
+        body = handler.rfile.read(int(handler.headers["content-length"]))
+        request = Request(handler.path, {k.lower(): v for k, v in handler.headers.items()}, body, time.time())
+        self.requests.append(request)
+        self.gate.wait(120)
+        answer = self.answers.popleft() if self.answers else self.judge(request)
+        request.status = answer.status
+        handler.send_response(answer.status)
+        for name, value in {"content-length": len(answer.body.encode()), **answer.headers}.items():
+            handler.send_header(name, str(value))
+        handler.end_headers()
+        handler.wfile.write(answer.body.encode())
+
+
+def _within(text, limit):
+    return len(text.encode("utf-16-le")) // 2 <= limit
+
+
+class SlackReceiver(Receiver):
+    path = "/services/T0001/B0001/s3cr3tt0ken"
+
+    def judge(self, request):
+        if any(earlier.status == 200 and request.at - earlier.at < 1 for earlier in self.requests):
+            return Answer(429, "rate_limited", {"retry-after": 1})
+        body, limits = request.json, {"header": 150, "section": 3000}
+        if not body.get("text") or not _within(body["text"], 4000):
+            return Answer(400, "no_text")
+        blocks = body.get("blocks", [])
+        if len(blocks) > 50 or not all(
+            b["text"]["text"] and _within(b["text"]["text"], limits[b["type"]]) for b in blocks
+        ):
+            return Answer(400, "invalid_blocks")
+        return Answer(200, "ok")
+
+
+class DiscordReceiver(Receiver):
+    path = "/api/webhooks/123456789012345678/s3cr3t-t0ken"
+
+    def judge(self, request):
+        body = request.json
+        texts = [(embed.get("title", ""), embed.get("description", "")) for embed in body.get("embeds", [])]
+        valid = (
+            "user-agent" in request.headers
+            and _within(body.get("content", ""), 2000)
+            and all(_within(title, 256) and _within(description, 4096) for title, description in texts)
+            and _within("".join(title + description for title, description in texts), 6000)
+        )
+        if not valid:
+            return Answer(400, '{"message": "Invalid Form Body", "code": 50035}')
+        return Answer(200, '{"id": "1"}') if "wait=true" in request.path else Answer(204)
+
+
+class TeamsReceiver(Receiver):
+    path = (
+        "/workflows/0123abcd/triggers/manual/paths/invoke?api-version=1&sp=%2Ftriggers%2Fmanual%2Frun&sig=s3cr3t-t0ken"
+    )
+
+    def judge(self, request):
+        if len(request.body) > 28_000:
+            return Answer(413)
+        cards = request.json.get("attachments", [])
+        valid = request.json.get("type") == "message" and request.path == self.path and cards
+        adaptive = all(
+            card["contentType"] == "application/vnd.microsoft.card.adaptive"
+            and card["content"]["type"] == "AdaptiveCard"
+            for card in cards
+        )
+        return Answer(202 if valid and adaptive else 400)
