@@ -1,14 +1,58 @@
 """Attaches the dashboard to the server."""
 
+import threading
+from pathlib import Path
+
+import anyio.to_thread
 from fastapi import FastAPI
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stepwatch.alerts.service import AlertService
 from stepwatch.control import Control
 from stepwatch.detect.rules import Rules
 from stepwatch.store.database import Database
+from stepwatch_dashboard import routes
+from stepwatch_dashboard.backend import Backend
+from stepwatch_dashboard.links import Links, Page
+
+ASSETS = Path(__file__).parent / "assets"
+
+_DASH_PATHS = ("/_dash-layout", "/_dash-dependencies", "/_dash-component-suites/{path:path}", "/assets/{path:path}")
+_WARM_UP_AFTER_SECONDS = 3.0
 
 
 def attach(
     api: FastAPI, database: Database, control: Control, alerts: AlertService, rules: Rules, path_prefix: str
 ) -> None:
     """Requests arrive with the path prefix taken off; links and assets must carry it."""
+    backend = Backend(database, control, alerts, rules, Links(path_prefix))
+    api.include_router(routes.router(backend))
+    pages = _LazyPages(backend)
+    api.router.routes += [Route(path, pages, methods=["GET"]) for path in (*Page, *_DASH_PATHS)]
+    api.router.routes.append(Route("/_dash-update-component", pages, methods=["POST"]))
+
+
+class _LazyPages:
+    """Dash is slow to import, so the API starts without it. As an app of its own, its middleware spares the API too."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._app: ASGIApp | None = None
+        self._building = threading.Lock()
+        warm_up = threading.Timer(_WARM_UP_AFTER_SECONDS, self._build)
+        warm_up.daemon = True
+        warm_up.start()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app or await anyio.to_thread.run_sync(self._build)
+        if scope["path"] in tuple(Page):
+            scope = {**scope, "path": "/", "raw_path": b"/"}
+        await app(scope, receive, send)
+
+    def _build(self) -> ASGIApp:
+        with self._building:
+            from stepwatch_dashboard.dash_app import create
+
+            self._app = self._app or create(self._backend, ASSETS)
+            return self._app

@@ -1,0 +1,101 @@
+// What the other scripts share. Dash loads this folder's files in order of name.
+
+const stepwatch = (window.stepwatch = {
+  prefix: document.documentElement.dataset.prefix ?? "",
+
+  /** Text only ever enters the page as a child or an attribute, never as markup. */
+  element(tag, attributes = {}, ...children) {
+    const made = document.createElement(tag);
+    for (const [name, value] of Object.entries(attributes)) {
+      if (name.startsWith("on")) made[name] = value;
+      else made.setAttribute(name, value);
+    }
+    made.append(...children.filter(Boolean));
+    return made;
+  },
+
+  integer: (value) => (value == null ? "" : value.toLocaleString("en-US")),
+
+  ago(unixSeconds) {
+    const seconds = Date.now() / 1000 - unixSeconds;
+    const span = Math.abs(seconds);
+    if (span < 5) return "just now";
+    if (span > 30 * 86400) return new Date(unixSeconds * 1000).toLocaleDateString(undefined, { dateStyle: "medium" });
+    const [length, unit] = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([each]) => span >= each);
+    const amount = `${Math.floor(span / length)} ${unit}`;
+    return seconds > 0 ? `${amount} ago` : `in ${amount}`;
+  },
+
+  /** A test for texts that hold the search as it stands, or match it as a regular expression. */
+  matcher(search) {
+    const literal = search.trim().toLowerCase();
+    let pattern = null;
+    try {
+      pattern = new RegExp(search.trim(), "i");
+    } catch {
+      // Half-typed, or no regular expression at all.
+    }
+    return (text) => text.toLowerCase().includes(literal) || Boolean(pattern?.test(text));
+  },
+
+  /** Runs one job at a time. Calls that arrive meanwhile become one more run. */
+  coalesced(job) {
+    let running = null;
+    let again = false;
+    return () => {
+      again = true;
+      running ??= (async () => {
+        try {
+          while (again) {
+            again = false;
+            await Promise.resolve().then(job);
+          }
+        } finally {
+          running = null;
+        }
+      })();
+      return running;
+    };
+  },
+
+  viewUrl: (route, query = {}) => `${stepwatch.prefix}/_view/${route}?${new URLSearchParams(query)}`,
+
+  /** Never throws: what went wrong comes back as `error`. */
+  async view(route, query) {
+    try {
+      const response = await fetch(stepwatch.viewUrl(route, query));
+      if (response.status === 401) return { error: "Signed out. Reload the page to sign in." };
+      return response.ok ? await response.json() : { error: `The server answered ${response.status}.` };
+    } catch {
+      return { error: "Cannot reach the server." };
+    }
+  },
+
+  parameter: (name) => new URLSearchParams(location.search).get(name) ?? "",
+
+  /** Keeps the address true to what is shown, so that it can be shared. Empty values are left out. */
+  remember(values) {
+    const url = new URL(location.href);
+    for (const [name, value] of Object.entries(values)) {
+      if (value || value === 0) url.searchParams.set(name, value);
+      else url.searchParams.delete(name);
+    }
+    const address = url.href.replaceAll("%2C", ",");
+    if (address !== location.href) history.replaceState(null, "", address);
+  },
+
+  set: (id, props) => window.dash_clientside.set_props(id, props),
+
+  /** Dash may call back before React has put the element on the page. */
+  whenShown(id, act, framesLeft = 120) {
+    if (document.getElementById(id)) act();
+    else if (framesLeft) requestAnimationFrame(() => stepwatch.whenShown(id, act, framesLeft - 1));
+  },
+
+  /** Events: "leave", "page" once one is drawn anew, "change" of any run, "tick", and the names of a page's data. */
+  on: (name, listener) => document.addEventListener(`stepwatch:${name}`, (event) => listener(event.detail)),
+  emit: (name, detail) => document.dispatchEvent(new CustomEvent(`stepwatch:${name}`, { detail })),
+});
+
+// The functions that dash_app.py names as clientside callbacks.
+stepwatch.callbacks = (window.dash_clientside ??= {}).stepwatch = {};

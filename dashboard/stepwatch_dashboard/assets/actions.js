@@ -1,0 +1,49 @@
+// Sends what buttons and forms ask for to actions.py, and shows how it went.
+
+(() => {
+  const { element, set } = stepwatch;
+  const COLOURS = { done: "green", caution: "yellow", error: "red" };
+  const ICONS = { done: "healthy", caution: "warning", error: "failed" };
+  let serial = 0;
+  let asker = null;
+
+  function ask(origin, request) {
+    if (origin.ariaBusy) return;
+    if (asker) asker.ariaBusy = null;
+    asker = origin;
+    origin.ariaBusy = "true";
+    set("action", { data: { ...request, serial: ++serial } });
+  }
+
+  stepwatch.callbacks.actionDone = (outcome) => {
+    if (!outcome) return;
+    const { message, tone } = outcome;
+    const dialog = asker.closest("[data-dialog]")?.dataset.dialog;
+    const place = asker.querySelector(".outcome");
+    asker.ariaBusy = null;
+    if (place && tone !== "done") {
+      const icon = element("span", { class: `icon icon-${ICONS[tone]}` });
+      place.replaceChildren(element("div", { class: `notice ${ICONS[tone]}` }, icon, element("div", {}, message)));
+    } else {
+      if (dialog) set(dialog, { opened: false });
+      const notification = { action: "show", id: `outcome-${serial}`, message, color: COLOURS[tone], withBorder: true };
+      set("notifications", { sendNotifications: [{ ...notification, autoClose: tone === "done" ? 5000 : 15000 }] });
+    }
+    stepwatch.refresh();
+    stepwatch.emit("change");
+  };
+
+  document.addEventListener("click", ({ target }) => {
+    const button = target.closest("[data-action]");
+    if (button) ask(button, JSON.parse(button.dataset.action));
+    const opener = target.closest("[data-opens]");
+    if (opener) set(opener.dataset.opens, { opened: true });
+  });
+
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (!form.dataset.form) return;
+    event.preventDefault();
+    ask(form, { ...Object.fromEntries(new FormData(form)), name: form.dataset.form });
+  });
+})();

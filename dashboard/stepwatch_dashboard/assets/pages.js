@@ -1,0 +1,123 @@
+// Moves between pages, and keeps the one that is shown current.
+
+(() => {
+  const { element, emit, prefix, set } = stepwatch;
+  const PAGES = ["/", "/run", "/compare", "/alerts", "/logdirs"];
+  const PULSE_MS = 1000;
+  // Some things change without any run changing: a delivery, an acknowledgement, a run falling silent.
+  const IDLE_REFRESH_MS = 4000;
+  const GIVE_UP_MS = 30000;
+
+  const pathOf = (url) => url.pathname.slice(prefix.length) || "/";
+  let digests = {};
+  let askedAt = 0;
+  let waiting = false;
+
+  function refresh() {
+    waiting = true;
+    askedAt = Date.now();
+    const address = location.origin + pathOf(location) + location.search;
+    set("wanted", { data: { address, known: digests, askedAt } });
+  }
+
+  function open() {
+    digests = {};
+    emit("leave", pathOf(location));
+    refresh();
+  }
+
+  stepwatch.refresh = refresh;
+  stepwatch.go = (address) => {
+    history.pushState(null, "", address);
+    open();
+  };
+
+  stepwatch.callbacks.pageUpdated = (update) => {
+    if (!update) {
+      // Dash is ready for the first page.
+      setTimeout(open);
+      setTimeout(pulse);
+      return;
+    }
+    waiting = false;
+    digests = update.whole ? update.digests : { ...digests, ...update.digests };
+    document.title = `${update.title} · stepwatch`;
+    if (update.whole) {
+      scrollTo(0, 0);
+      markNavigation();
+      emit("page");
+    }
+    for (const [id, children] of Object.entries(update.sections)) set(id, { children });
+    for (const [name, data] of Object.entries(update.data)) emit(name, data);
+  };
+
+  stepwatch.callbacks.tabChosen = (tab) => {
+    if (tab === (stepwatch.parameter("tab") || "charts")) return;
+    stepwatch.remember({ tab: tab === "charts" ? "" : tab });
+    refresh();
+  };
+
+  function markNavigation() {
+    const here = ["/run", "/compare"].includes(pathOf(location)) ? "/" : pathOf(location);
+    for (const link of document.querySelectorAll(".top nav a")) {
+      link.ariaCurrent = pathOf(link) === here ? "page" : null;
+    }
+  }
+
+  let stamp = null;
+
+  async function pulse() {
+    const started = Date.now();
+    if (!document.hidden) {
+      const beat = await stepwatch.view("pulse");
+      showStatus(beat);
+      const now = `${beat.stamp} ${beat.loading}`;
+      const due = (stamp !== null && now !== stamp) || started - askedAt > IDLE_REFRESH_MS;
+      const free = !waiting || started - askedAt > GIVE_UP_MS;
+      if (!beat.error && free && due) {
+        refresh();
+        emit("change");
+      }
+      if (!beat.error && (free || stamp === null)) stamp = now;
+      showTimes();
+      emit("tick");
+    }
+    setTimeout(pulse, PULSE_MS);
+  }
+
+  function showStatus({ error, loading, read_bytes: read, total_bytes: total }) {
+    const status = document.getElementById("status");
+    if (error) {
+      status.replaceChildren(element("span", { class: "badge warning", title: error }, error));
+    } else if (loading) {
+      const text = total ? `Loading ${Math.floor((100 * read) / total)}%` : "Loading";
+      status.replaceChildren(text, element("progress", total ? { max: total, value: read } : {}));
+    } else {
+      status.replaceChildren();
+    }
+  }
+
+  function showTimes() {
+    for (const time of document.querySelectorAll("time[datetime]")) {
+      const date = new Date(time.dateTime);
+      const text = stepwatch.ago(date / 1000);
+      if (time.textContent !== text) Object.assign(time, { textContent: text, title: date.toLocaleString() });
+    }
+  }
+
+  new MutationObserver(() => document.querySelector("time[datetime]:empty") && showTimes()).observe(document.body, {
+    childList: true,
+    subtree: true,
+  });
+
+  addEventListener("popstate", open);
+
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[href]");
+    const plain = !(event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+    if (link && plain && link.origin === location.origin && PAGES.includes(pathOf(link))) {
+      event.preventDefault();
+      stepwatch.go(link.href);
+    }
+  });
+})();

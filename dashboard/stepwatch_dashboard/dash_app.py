@@ -1,0 +1,92 @@
+"""The Dash app. One callback draws the pages and keeps them current, and one carries out what the user asks for."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import dash
+from dash import ClientsideFunction, Input, Output, no_update
+from fastapi import FastAPI
+from plotly.io.json import to_json_plotly
+
+from stepwatch.errors import StepwatchError
+from stepwatch_dashboard import actions
+from stepwatch_dashboard.backend import Backend
+from stepwatch_dashboard.links import Page
+from stepwatch_dashboard.pages import alerts, charts, compare, logdirs, run, runs, shell, widgets
+from stepwatch_dashboard.pages.sheet import Sheet
+
+_PAGES = {
+    Page.RUNS: runs.draw,
+    Page.RUN: run.draw,
+    Page.COMPARE: compare.draw,
+    Page.LOGDIRS: logdirs.draw,
+    Page.ALERTS: alerts.draw,
+}
+
+
+def create(backend: Backend, assets: Path) -> FastAPI:
+    # Mantine 3 refuses the React version that Dash has by default.
+    dash._dash_renderer._set_react_version("19.2.4")  # type: ignore[no-untyped-call]
+    server = FastAPI(openapi_url=None)
+    app = dash.Dash(
+        __name__,
+        server=server,
+        title="stepwatch",
+        update_title="",
+        index_string=shell.index(backend.links),
+        assets_folder=str(assets),
+        requests_pathname_prefix=backend.links.page(Page.RUNS),
+        routes_pathname_prefix="/",
+        suppress_callback_exceptions=True,
+        add_log_handler=False,
+    )
+    app.layout = lambda: shell.layout(backend.links)
+
+    @app.callback(Output("page", "children"), Output("update", "data"), Input("wanted", "data"))
+    async def show(wanted: dict[str, Any] | None) -> tuple[Any, Any]:
+        if not wanted:
+            return no_update, no_update
+        return await backend.in_thread(lambda: _update(backend, wanted["address"], wanted["known"]))
+
+    @app.callback(Output("outcome", "data"), Input("action", "data"), prevent_initial_call=True)
+    async def act(action: dict[str, Any]) -> actions.Outcome:
+        return await backend.in_thread(lambda: actions.perform(backend, action))
+
+    # Dash calls back when a page appears only if an output is on it. These outputs are never set.
+    for function, dependencies in {
+        "pageUpdated": [Input("update", "data")],
+        "actionDone": [Input("outcome", "data")],
+        "runsFiltered": [Output("shown", "title"), *runs.CONTROLS],
+        "chartsAdjusted": [Output("zoom", "title"), *charts.CONTROLS],
+        "tabChosen": [Input("tab", "value")],
+    }.items():
+        app.clientside_callback(ClientsideFunction("stepwatch", function), *dependencies)
+    return server
+
+
+def _update(backend: Backend, address: str, known: dict[str, str]) -> tuple[Any, dict[str, Any]]:
+    """The whole page if the browser has another; else only the live parts whose digests it does not know."""
+    parts = urlsplit(address)
+    sheet = Sheet(backend, dict(parse_qsl(parts.query)), f"{parts.scheme}://{parts.netloc}")
+    try:
+        body = _PAGES[Page(parts.path)](sheet)
+    except StepwatchError as error:
+        sheet = Sheet(backend, {}, title="Nothing to show")
+        body = [sheet.live("refusal", widgets.refusal(str(error), backend.links))]
+    digests = {name: _digest(content) for name, content in (sheet.sections | sheet.data).items()}
+    whole = digests.keys() != known.keys()
+    changed = {name for name, digest in digests.items() if whole or known[name] != digest}
+    update = {
+        "title": sheet.title,
+        "whole": whole,
+        "digests": {name: digests[name] for name in changed},
+        "sections": {name: content for name, content in sheet.sections.items() if name in changed and not whole},
+        "data": {name: content for name, content in sheet.data.items() if name in changed},
+    }
+    return dash.html.Div(body, key=address, className="sheet") if whole else no_update, update
+
+
+def _digest(content: Any) -> str:
+    return hashlib.blake2b(to_json_plotly(content).encode(), digest_size=6).hexdigest()

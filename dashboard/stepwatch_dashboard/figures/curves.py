@@ -1,0 +1,54 @@
+"""Reads a run's scalars at the resolution of a chart."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stepwatch import reduction
+from stepwatch.batch import Series
+from stepwatch.store import points
+from stepwatch.store.database import Connection
+from stepwatch.store.views import sampling
+from stepwatch_dashboard.subjects import Holder, Key, Subject
+
+_MAX_SMOOTHED_POINTS = 500
+
+
+class Stretch(NamedTuple):
+    """One unbroken line: a writer's points in order of step, before or after the cut that superseded it."""
+
+    holder: Holder
+    superseded: bool
+    # Holds every spike, and the bounds of every non-finite span.
+    series: Series
+
+
+def stretches(
+    connection: Connection, subject: Subject, key: Key, first: int, last: int, max_points: int
+) -> list[Stretch]:
+    """Oldest writer first. The series have yet to be reduced."""
+    found = []
+    for holder in subject.holders[key]:
+        cut = last + 1 if holder.cut is None else holder.cut
+        for superseded, low, high in ((False, first, min(last, cut - 1)), (True, max(first, cut), last)):
+            if low <= high:
+                series = points.overview(connection, holder.writer.id, holder.number, low, high, max_points)
+                found += [Stretch(holder, superseded, reduction.in_step_order(series))] if series.size else []
+    return found
+
+
+def smoothed(connection: Connection, stretch: Stretch, weight: float) -> Series:
+    """TensorBoard's moving average. A long series is first averaged down; its extremes would give a false mean."""
+    holder, steps = stretch.holder, stretch.series.steps
+    sample = sampling.evenly_spread(connection, holder.writer.id, holder.number, int(steps[0]), int(steps[-1]))
+    sample = reduction.in_step_order(sample.take(np.isfinite(sample.values)))
+    if sample.size > _MAX_SMOOTHED_POINTS:
+        edges = np.linspace(0, sample.size, _MAX_SMOOTHED_POINTS + 1).astype(np.int64)
+        sizes = np.diff(edges)
+        means = np.add.reduceat(sample.values / sizes.repeat(sizes), edges[:-1])
+        sample = sample.take(edges[:-1] + sizes // 2)._replace(values=means)
+    level, debiased = 0.0, []
+    for count, value in enumerate(sample.values.tolist(), 1):
+        level = level * weight + value * (1 - weight)
+        debiased.append(level / (1 - weight**count))
+    return sample._replace(values=np.array(debiased))

@@ -1,0 +1,27 @@
+"""Which chart is wanted, and how it is looked at."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from stepwatch.vocabulary import Source
+
+MAX_OVERLAID_RUNS = 20
+
+RunId = Annotated[int, Field(ge=0, lt=2**31)]
+Step = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+
+
+class FigureRequest(BaseModel, frozen=True):
+    run: list[RunId] = Field(min_length=1, max_length=MAX_OVERLAID_RUNS)
+    kind: Literal["scalar", "histogram", "variance", "overlay"]
+    tag: str = ""
+    source: Source = Source.EVENTS
+    # The zoom, always in steps.
+    from_step: Step | None = None
+    to_step: Step | None = None
+    smoothing: float = Field(0.0, ge=0, lt=1)
+    scale: Literal["linear", "log"] = "linear"
+    axis: Literal["step", "time"] = "step"
+    outliers: Literal["clip", "show"] = "clip"
+    histograms: Literal["bands", "heat"] = "bands"

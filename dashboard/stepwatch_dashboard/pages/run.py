@@ -1,0 +1,105 @@
+"""One run: what broke, where it began, and what to do now."""
+
+import time
+
+import dash_mantine_components as dmc
+from dash import html
+
+from stepwatch.liveness import liveness
+from stepwatch.report import RunReport
+from stepwatch.store import reports, runs
+from stepwatch.vocabulary import Verdict
+from stepwatch_dashboard import words
+from stepwatch_dashboard.figures import catalogue
+from stepwatch_dashboard.links import Links, Page
+from stepwatch_dashboard.pages import charts, details, incident, timeline, widgets
+from stepwatch_dashboard.pages.sheet import Content, Sheet
+from stepwatch_dashboard.subjects import Subject
+
+_MAX_SIBLINGS = 8
+_MAX_PROBLEMS = 3
+
+
+def draw(sheet: Sheet) -> Content:
+    backend = sheet.backend
+    tab = sheet.choice("tab", ["charts", *details.TABS])
+    with backend.database.read() as connection:
+        subject = backend.subjects.get(connection, runs.named(connection, sheet.query.get("name", "")).id)
+        job = reports.of_job(connection, subject.report.job)
+        # A tab is drawn only while it is open: a table of hundreds of rows would slow down the first screen.
+        panels = {name: each.draw(connection, subject) if name == tab else None for name, each in details.TABS.items()}
+    run = subject.report
+    sheet.title = run.name
+    hint = html.Span("Click to zoom the charts", className="hint")
+    tabs = [dmc.TabsTab(each.title, value=name) for name, each in details.TABS.items()]
+    return [
+        sheet.live("run-title", _title(run, backend.links), "heading"),
+        sheet.live("run-facts", _facts(run), "facts"),
+        sheet.live("run-job", _job(run, job, backend.links)),
+        sheet.live("run-problems", _problems(run)),
+        sheet.live("run-incident", _incident(subject)),
+        sheet.live("run-timeline", timeline.card(subject, hint)),
+        dmc.Tabs(
+            [
+                dmc.TabsList([dmc.TabsTab("Charts", value="charts"), *tabs]),
+                dmc.TabsPanel(charts.panel(sheet, [subject], catalogue.of_run(subject)), value="charts"),
+                *(dmc.TabsPanel(sheet.live(f"run-{name}", panel), value=name) for name, panel in panels.items()),
+            ],
+            id="tab",
+            value=tab,
+            keepMountedMode="display-none",
+        ),
+    ]
+
+
+def _title(run: RunReport, links: Links) -> Content:
+    back = html.A("Runs", href=links.page(Page.RUNS), className="crumb")
+    return [html.Div([back, html.H1(run.name), widgets.badge(run.verdict)], className="title")]
+
+
+def _facts(run: RunReport) -> Content:
+    state = liveness(time.time() - run.written_at, run.rhythm_seconds, run.status)
+    said = f" with exit code {run.exit_code}" if run.exit_code else ""
+    return [
+        html.Span([widgets.icon(state), state.capitalize() + said], className=f"state {state}"),
+        run.last_step is not None and html.Span(f"Last step {run.last_step:,}"),
+        html.Span(words.count(run.points, "point")),
+        html.Span(["Updated ", widgets.moment(run.written_at)]),
+    ]
+
+
+def _job(run: RunReport, job: list[RunReport], links: Links) -> Content:
+    others = [each for each in job if each.id != run.id]
+    if not others:
+        return None
+    chips = [
+        html.A(
+            [widgets.icon(each.verdict), each.name.removeprefix(f"{run.job}/")],
+            href=links.run(each.name),
+            className=f"chip {each.verdict}",
+            title=f"{each.name}: {each.verdict}",
+        )
+        for each in others[:_MAX_SIBLINGS]
+    ]
+    compare = html.A(f"Compare all {len(job):,}", href=links.compare([each.id for each in job]))
+    return html.Div([html.Span("Same job"), *chips, compare], className="facts")
+
+
+def _problems(run: RunReport) -> Content:
+    if not run.problems:
+        return None
+    more = len(run.problems) - _MAX_PROBLEMS
+    lines = [*run.problems[:_MAX_PROBLEMS], *([f"And {more:,} more, under Files."] if more > 0 else [])]
+    return widgets.notice(
+        "warning", html.B("Not everything could be read"), html.Div("\n".join(lines), className="lines")
+    )
+
+
+def _incident(subject: Subject) -> Content:
+    run = subject.report
+    if run.main_incident:
+        return incident.card(run.main_incident)
+    if not subject.holders:
+        return widgets.notice("past", "This run has logged no points yet.")
+    unwatched = "" if subject.loss else " None of its tags looks like a loss, though, so divergence would go unseen."
+    return widgets.notice(Verdict.HEALTHY, f"No anomalies in {words.count(len(subject.roles), 'tag')}.{unwatched}")

@@ -1,0 +1,86 @@
+"""The data that the pages' scripts fetch, too often or in too great amounts for Dash callbacks. Internal."""
+
+import dataclasses
+import io
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Query
+from fastapi.responses import FileResponse, Response, StreamingResponse
+
+from stepwatch import exporting
+from stepwatch.errors import NotFound, StoreUnavailable
+from stepwatch.store import curves
+from stepwatch.store.database import Connection
+from stepwatch.store.views import listing
+from stepwatch_dashboard import figures
+from stepwatch_dashboard.backend import Backend
+from stepwatch_dashboard.figures.requests import FigureRequest, RunId
+from stepwatch_dashboard.figures.sparklines import sparkline
+
+_MAX_SPARKLINES = 100
+
+
+def router(backend: Backend) -> APIRouter:
+    routes = APIRouter(prefix="/_view", include_in_schema=False)
+
+    async def answer(read: Callable[[Connection], Any]) -> Response:
+        def encoded() -> bytes:
+            try:
+                with backend.database.read() as connection:
+                    return msgspec.json.encode(read(connection))
+            except (NotFound, StoreUnavailable) as error:
+                # Both happen to an open page in the ordinary course of things, and it shows them in place.
+                return msgspec.json.encode({"error": str(error)})
+
+        content = await backend.in_thread(encoded)
+        return Response(content, media_type="application/json", headers={"Cache-Control": "no-store"})
+
+    @routes.get("/pulse")
+    async def pulse() -> Response:
+        progress = backend.control.progress
+        return await answer(lambda connection: {"stamp": listing.stamp(connection), **dataclasses.asdict(progress())})
+
+    @routes.get("/rows")
+    async def rows(cursor: str = "") -> Response:
+        return await answer(lambda _connection: backend.board.changes(cursor))
+
+    @routes.get("/sparklines")
+    async def sparklines(run: Annotated[list[RunId], Query(max_length=_MAX_SPARKLINES)]) -> Response:
+        return await answer(
+            lambda connection: {each: sparkline(connection, backend.subjects.get(connection, each)) for each in run}
+        )
+
+    @routes.get("/figure")
+    async def figure(request: Annotated[FigureRequest, Query()]) -> Response:
+        def draw(connection: Connection) -> Any:
+            return figures.draw(connection, [backend.subjects.get(connection, each) for each in request.run], request)
+
+        return await answer(draw)
+
+    @routes.get("/points.csv")
+    async def points(request: Annotated[FigureRequest, Query()]) -> Response:
+        def names() -> list[str]:
+            with backend.database.read() as connection:
+                return [backend.subjects.get(connection, each).report.name for each in request.run]
+
+        text = _csv(backend, await backend.in_thread(names), request.tag)
+        return StreamingResponse(text, media_type="text/csv", headers={"Content-Disposition": "attachment"})
+
+    @routes.get("/plotly.js")
+    async def plotly() -> Response:
+        return FileResponse(figures.plotly_script(), headers={"Cache-Control": "max-age=86400"})
+
+    return routes
+
+
+def _csv(backend: Backend, run_names: list[str], tag: str) -> Iterator[str]:
+    """As `stepwatch export` writes it, a chunk at a time."""
+    yield ",".join(exporting.COLUMNS) + "\n"
+    with backend.database.read() as connection:
+        for name in run_names:
+            for piece in curves.everything(connection, name, tag):
+                text = io.StringIO()
+                exporting.write_csv([piece], text)
+                yield text.getvalue().partition("\n")[2]
