@@ -13,16 +13,17 @@ from stepwatch.batch import Batch, Points
 from stepwatch.detect.rules import Rules
 from stepwatch.errors import Conflict, StoreUnavailable
 from stepwatch.facts import Crash, WriterFacts
-from stepwatch.judgement import Anomaly, Incident
+from stepwatch.judgement import Incident
 from stepwatch.limits import MAX_TAGS_PER_WRITER
-from stepwatch.store import incidents, points, receipts, runs
+from stepwatch.store import points, receipts, runs
 from stepwatch.store.database import Connection, Database, Outdated
 from stepwatch.store.receipts import Receipt
 from stepwatch.store.runs import Run
 from stepwatch.store.writers import UNSAVED, Writer
-from stepwatch.vocabulary import IncidentState, Severity, Shape, Source, Status, Verdict
+from stepwatch.vocabulary import Shape, Source, Status, Verdict
 from stepwatch_ingest.pipeline import changes, committing
 from stepwatch_ingest.pipeline.rejudging import bring_up_to_date
+from stepwatch_ingest.stopping import open_failures
 
 # The name of the writers of pushes that give no session. No session can be called this.
 _NO_SESSION = "(no session)"
@@ -79,9 +80,7 @@ def _store_once(database: Database, rules: Rules, push: Push) -> Pushed:
         if not other_rules:
             if push.session is None and _starts_over(connection, writer.facts, push.batch):
                 writer = _new_writer(push)
-            batch = replace(
-                push.batch, scalars=_timed(push.batch.scalars, now), histograms=_timed(push.batch.histograms, now)
-            )
+            batch = timed(push.batch, now)
             change = changes.prepare(
                 connection, rules, snapshot, writer, batch, crashes=push.crashes or None, written_at=now
             )
@@ -124,7 +123,8 @@ def _new_writer(push: Push) -> Writer:
 
 def _last_writer(snapshot: changes.Snapshot, push: Push) -> Writer:
     new = _new_writer(push)
-    return next((writer for writer in reversed(snapshot.writers) if writer.facts.name == new.facts.name), new)
+    pushed = (writer for writer in reversed(snapshot.writers) if writer.facts.source is Source.PUSH)
+    return next((writer for writer in pushed if writer.facts.name == new.facts.name), new)
 
 
 def _starts_over(connection: Connection, facts: WriterFacts, batch: Batch) -> bool:
@@ -143,8 +143,13 @@ def _starts_over(connection: Connection, facts: WriterFacts, batch: Batch) -> bo
     return False
 
 
-def _timed(pushed: Points, now: float) -> Points:
-    return replace(pushed, wall_times=np.where(np.isnan(pushed.wall_times), now, pushed.wall_times))
+def timed(batch: Batch, now: float) -> Batch:
+    """Points that have no wall time get this one."""
+
+    def filled(given: Points) -> Points:
+        return replace(given, wall_times=np.where(np.isnan(given.wall_times), now, given.wall_times))
+
+    return replace(batch, scalars=filled(batch.scalars), histograms=filled(batch.histograms))
 
 
 def _columns(push: Push, run: Run) -> dict[str, Any]:
@@ -157,19 +162,5 @@ def _columns(push: Push, run: Run) -> dict[str, Any]:
 def _failure(connection: Connection, run: Run, writer_id: int) -> Incident | None:
     if run.verdict is not Verdict.FAILED:
         return None
-    for report in incidents.of_runs(connection, [run.id]).get(run.id, []):
-        if any(anomaly.writer_id == writer_id for anomaly in failing(report.incident)):
-            return report.incident
-    return None
-
-
-def failing(incident: Incident) -> list[Anomaly]:
-    """The anomalies that make an incident an open failure; none if it is not one."""
-    return [
-        anomaly
-        for anomaly in incident.anomalies
-        if incident.state is IncidentState.OPEN
-        and anomaly.severity is Severity.CRITICAL
-        and anomaly.recovered_step is None
-        and not anomaly.superseded
-    ]
+    found = (report for report, anomaly in open_failures(connection, run.id) if anomaly.writer_id == writer_id)
+    return next((report.incident for report in found), None)

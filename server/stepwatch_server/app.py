@@ -6,7 +6,7 @@ from starlette.types import ASGIApp
 from stepwatch import __version__
 from stepwatch_dashboard.app import attach
 from stepwatch_server.access.guard import Guard
-from stepwatch_server.api import errors, health, pushes, runs, sources
+from stepwatch_server.api import docs, errors, health, pushes, runs, sources
 from stepwatch_server.prefix import WithoutPrefix
 from stepwatch_server.services import Services
 
@@ -29,7 +29,7 @@ def all_routes(services: Services) -> FastAPI:
         redirect_slashes=False,
     )
     api.state.services = services
-    for module in (health, runs, sources, pushes):
+    for module in (health, runs, sources, pushes, docs):
         api.include_router(module.router)
     errors.install(api)
     attach(api, services.database, services.sources, services.alerts, settings.config.detect, settings.path_prefix)

@@ -1,14 +1,28 @@
-"""Makes a crash of the error that a training reports."""
+"""Makes a crash of the error that a training reports, as if it had been read from its console."""
+
+from msgspec.structs import replace
 
 from stepwatch.facts import Crash
 from stepwatch.names import storable
-from stepwatch.vocabulary import Kind, Severity
+from stepwatch.vocabulary import Kind, Severity, Status
+from stepwatch_ingest.text.console import messages
+from stepwatch_ingest.text.console.crashes import MAX_MESSAGE_CHARS, CrashWatch
 
-_QUOTED_LINES = 12
-_LINE_CHARS = 500
+_QUOTED_LINES = 4
 
 
-def crashes_from(error: str) -> list[Crash]:
-    lines = tuple(line[:_LINE_CHARS] for line in storable(error).strip().splitlines()[-_QUOTED_LINES:])
-    message = lines[-1] if lines else "The training reported that it failed"
-    return [Crash(Kind.CRASH, Severity.CRITICAL, "", message, lines=lines)]
+def ending(status: Status | None, error: str) -> tuple[Status | None, list[Crash]]:
+    if status is not Status.FAILED:
+        return status, []
+    lines = [line[:MAX_MESSAGE_CHARS] for line in storable(error).splitlines() if line.strip()]
+    last = lines[-1].strip() if lines else "The training reported that it failed"
+    # In a log, a SystemExit may be an orderly end. Here the training itself says that it was not.
+    if messages.INTERRUPTION.search(last) and not last.startswith("SystemExit"):
+        return Status.INTERRUPTED, []
+    watch = CrashWatch()
+    for number, line in enumerate(lines):
+        watch.read(line, number, None)
+    if watch.crash and not watch.is_interrupted:
+        # A step in the message may count something else than the pushed ones.
+        return status, [replace(watch.crash, step=None)]
+    return status, [Crash(Kind.CRASH, Severity.CRITICAL, "", last, lines=tuple(lines[-_QUOTED_LINES:]))]

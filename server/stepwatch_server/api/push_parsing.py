@@ -22,7 +22,7 @@ from stepwatch.store.receipts import Receipt
 from stepwatch.vocabulary import Shape, Status
 from stepwatch_ingest.pushes import Push
 from stepwatch_server.api.push_body import NONFINITE, Body, Histogram, Point
-from stepwatch_server.api.push_errors import crashes_from
+from stepwatch_server.api.push_errors import ending
 
 _SHOWN_CHARS = 200
 
@@ -39,6 +39,7 @@ def parse(data: bytes, idempotency_key: str | None = None) -> Push:
     if body.error is not UNSET and body.status is not Status.FAILED:
         raise Invalid("error", 'needs "status": "failed" beside it')
     points = body.points or []
+    status, crashes = ending(body.status or None, body.error or "")
     return Push(
         run=storable_name(body.run),
         batch=Batch(
@@ -47,8 +48,8 @@ def parse(data: bytes, idempotency_key: str | None = None) -> Push:
             hparams=_hparams(body.hparams or {}),
         ),
         session=body.session or None,
-        status=body.status or None,
-        crashes=crashes_from(body.error or "") if body.status is Status.FAILED else (),
+        status=status,
+        crashes=crashes,
         receipt=Receipt.of(idempotency_key, data) if idempotency_key else None,
     )
 

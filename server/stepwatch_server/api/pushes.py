@@ -7,19 +7,19 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from stepwatch.limits import MAX_REQUEST_BYTES, MIB
+from stepwatch.limits import MAX_REQUEST_BYTES
 from stepwatch.names import storable
 from stepwatch.vocabulary import Verdict
 from stepwatch_ingest import pushes
 from stepwatch_server.api import push_body, push_parsing
 from stepwatch_server.api.dependencies import Server
+from stepwatch_server.bodies import read_body
 from stepwatch_server.services import Services
 
 router = APIRouter(prefix="/api/v1", tags=["metrics"])
 
 _MAX_KEY_CHARS = 255
 _EXAMPLE = {"run": "a", "points": [{"step": 1, "metrics": {"loss": 0.5}}]}
-_TOO_LARGE = f"body: is larger than {MAX_REQUEST_BYTES // MIB} MiB; send smaller batches"
 
 
 class PushResult(BaseModel):
@@ -72,17 +72,10 @@ async def push_metrics(
 async def _body(request: Request) -> bytes:
     if request.headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "Content-Encoding: send the body uncompressed")
-    if int(request.headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
-        raise HTTPException(413, _TOO_LARGE)
-    body = bytearray()
     try:
-        async for piece in request.stream():
-            body += piece
-            if len(body) > MAX_REQUEST_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+        return await read_body(request, MAX_REQUEST_BYTES)
     except ClientDisconnect:
         raise HTTPException(422, "body: was cut off") from None
-    return bytes(body)
 
 
 def _store(server: Services, body: bytes, idempotency_key: str) -> PushResult:
