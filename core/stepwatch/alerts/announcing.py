@@ -17,7 +17,7 @@ from stepwatch.store.alerts.announcements import Announcement, Sibling
 from stepwatch.store.database import Connection
 from stepwatch.store.logdirs import Logdir
 from stepwatch.store.runs import Run
-from stepwatch.vocabulary import IncidentState, Verdict
+from stepwatch.vocabulary import IncidentState, Source, Status, Verdict
 
 # A run last written this long before its logdir was added is history, not news.
 OLD_SECONDS = 3600.0
@@ -116,19 +116,24 @@ class _Announcer:
         ):
             return False
         lag = liveness.patience_seconds(sibling.rhythm_seconds, _FAILURE_LAG_SECONDS)
-        return self._run.written_at - sibling.written_at < lag and not self._resumed_after(news, sibling.written_at)
+        return self._run.written_at - sibling.written_at < lag and not self._is_later_attempt(news, sibling.written_at)
 
-    def _resumed_after(self, news: Announcement, time: float) -> bool:
-        facts = runs.load_facts(self._connection, self._run)
+    def _is_later_attempt(self, news: Announcement, time: float) -> bool:
+        """Whether the trouble is in a writer that began after that time."""
+        run, facts = self._run, runs.load_facts(self._connection, self._run)
         return any(
-            writer.id in facts.predecessors and (writer.started_at or 0) > time + _CLOCK_SLACK_SECONDS
+            (writer.started_at or 0) > time + _CLOCK_SLACK_SECONDS
+            # An evaluation's first point can come after the training's last.
+            and (writer.id in facts.predecessors or run.home == run.name)
+            # The times in a text file are of no known zone.
+            and (writer.source is Source.EVENTS or run.logdir_id is None)
             for writer in facts.writers
             if writer.id in news.writer_ids
         )
 
     def _tell_of_recovery(self, after: Sequence[Announcement]) -> None:
         """Only once the whole job is over it. A resume is the owner's own doing, and no news."""
-        if self._run.verdict is Verdict.FAILED or self._marks.muted:
+        if self._run.verdict is Verdict.FAILED or self._run.status is Status.FAILED or self._marks.muted:
             return
         standing = [*after, *(sibling.announcement for sibling in self._siblings)]
         if any(each.standing and each.level is not AlertType.WARNING for each in standing):

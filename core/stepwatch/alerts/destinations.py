@@ -55,6 +55,10 @@ class Destination:
     def is_read_by_people(self) -> bool:
         return self.format not in (None, Format.WEBHOOK)
 
+    @property
+    def routing(self) -> str:
+        return "; ".join(map(str, self.routes))
+
     def takes(self, alert: Alert) -> bool:
         if self.is_command and (alert.type is not AlertType.FAILED or alert.old_in_logdir is not None):
             return False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from stepwatch.alerts.content import Alert, Digest
 from stepwatch.alerts.destinations import Destination
-from stepwatch.alerts.vocabulary import DeliveryState, Gathering
+from stepwatch.alerts.vocabulary import AlertType, DeliveryState, Gathering
 from stepwatch.store.alerts import deliveries, destinations, events
 from stepwatch.store.alerts.deliveries import Delivery
 from stepwatch.store.alerts.destinations import Stored
@@ -75,28 +75,42 @@ def _enqueue(connection: Connection, destination: Destination, event: Event, now
     elif event.seen and now - alert.created_at > _MISSED_SECONDS:
         if not destination.is_command:
             _gather(connection, destination, alert, Gathering.MISSED, now)
-    elif destination.is_read_by_people and _is_busy(connection, destination, now):
-        _gather(connection, destination, alert, Gathering.BURST, now)
+    elif destination.is_read_by_people:
+        _enqueue_for_people(connection, destination, alert, now)
     else:
         deliveries.add(connection, destination.key, destination.label, alert, now)
 
 
-def _is_busy(connection: Connection, destination: Destination, now: float) -> bool:
-    digest = deliveries.last_digest(connection, destination.key, Gathering.BURST, None)
-    if digest and (is_gathering(digest) or now - digest.due_at < BURST_WINDOW_SECONDS):
-        return True
-    return len(deliveries.since(connection, destination.key, now - BURST_WINDOW_SECONDS)) >= BURST_MESSAGES
+def _enqueue_for_people(connection: Connection, destination: Destination, alert: Alert, now: float) -> None:
+    recent = deliveries.since(connection, destination.key, now - BURST_WINDOW_SECONDS)
+    last = deliveries.last_digest(connection, destination.key, Gathering.BURST, None)
+    in_burst = last is not None and (is_gathering(last) or now - last.due_at < BURST_WINDOW_SECONDS)
+    # Only other failures make a failure wait.
+    if alert.type is AlertType.FAILED:
+        recent = [each for each in recent if each.type is AlertType.FAILED]
+        in_burst = in_burst and last is not None and AlertType.FAILED in _digest(connection, last).counts
+    if in_burst or len(recent) >= BURST_MESSAGES:
+        _gather(connection, destination, alert, Gathering.BURST, now)
+        return
+    if last and is_gathering(last):
+        # It is ahead in the queue.
+        deliveries.change(connection, last.id, due_at=now)
+    deliveries.add(connection, destination.key, destination.label, alert, now)
+
+
+def _digest(connection: Connection, delivery: Delivery) -> Digest:
+    digest = deliveries.content(connection, delivery.id)
+    assert isinstance(digest, Digest)
+    return digest
 
 
 def _gather(connection: Connection, destination: Destination, alert: Alert, gathering: Gathering, now: float) -> None:
     last = deliveries.last_digest(connection, destination.key, gathering, alert.old_in_logdir)
     due_at = now + DIGEST_QUIET_SECONDS
     if last and is_gathering(last):
-        digest = deliveries.content(connection, last.id)
-        assert isinstance(digest, Digest)
         if gathering is Gathering.BURST:
             due_at = max(last.due_at, min(due_at, last.created_at + _DIGEST_LONGEST_SECONDS))
-        deliveries.rewrite(connection, last.id, digest.including(alert), due_at)
+        deliveries.rewrite(connection, last.id, _digest(connection, last).including(alert), due_at)
     # A logdir gets one digest of its old runs. Any that turn up later are only shown.
     elif not (last and gathering is Gathering.IMPORT):
         if last and gathering is Gathering.BURST:

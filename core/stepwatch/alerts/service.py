@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from stepwatch.alerts.channels.channel import Delivered, Message, attempt
+from stepwatch.alerts.channels.channel import send_test
 from stepwatch.alerts.content import Trial
 from stepwatch.alerts.destinations import Destination, configured
 from stepwatch.alerts.directory import Directory
@@ -130,17 +130,16 @@ class AlertService:
             raise NotFound("there is no such destination")
         if destination.is_command:
             raise Conflict("the failure command is run only for a real failure")
-        message = Message(deliveries.new_message_id(), Trial(time.time()), self._dashboard_url)
-        outcome = attempt(destination.channel, message)
-        error, now = None if isinstance(outcome, Delivered) else outcome.reason, time.time()
+        message_id = deliveries.new_message_id()
+        error, now = send_test(destination.channel, message_id, self._dashboard_url), time.time()
         state = DeliveryState.FAILED if error else DeliveryState.DELIVERED
-        ended = {"message_id": message.id, "state": state, "error": error, "attempts": 1, "finished_at": now}
+        ended = {"message_id": message_id, "state": state, "error": error, "attempts": 1, "finished_at": now}
         with self._database.write() as connection:
             events.lock_outbox(connection)
             if not error:
                 destinations.change(connection, key, gone=False)
                 deliveries.hasten_retries(connection, key, now)
-            delivery_id = deliveries.add(connection, key, destination.label, message.content, now, **ended)
+            delivery_id = deliveries.add(connection, key, destination.label, Trial(now), now, **ended)
             recorded = deliveries.get(connection, delivery_id)
         self._dispatcher.wake()
         return recorded
@@ -166,7 +165,7 @@ class AlertService:
             key=destination.key,
             label=destination.label,
             format=str(destination.format or "command"),
-            routing="; ".join(map(str, destination.routes)),
+            routing=destination.routing,
             removable=destination.key not in self._directory.own,
             testable=not destination.is_command,
             pending=pending,

@@ -14,9 +14,6 @@ from stepwatch.store.database import Connection, Database
 from stepwatch.store.runs import Run
 from stepwatch.vocabulary import IncidentState, Status, Verdict
 
-# Wide enough for a run that writes once in several hours to run out of patience within it.
-_LOOK_BACK_SECONDS = (liveness.SILENCE_RHYTHMS + 1) * liveness.FORGET_SILENCE_SECONDS
-
 
 class SilenceSweep:
     def __init__(
@@ -32,11 +29,11 @@ class SilenceSweep:
         if self._settings.silence is SilenceAlerts.NEVER:
             return
         any_reason = self._settings.silence is SilenceAlerts.ALWAYS
-        since, until = now - _LOOK_BACK_SECONDS, now - self._settings.min_silence_seconds
+        least = self._settings.min_silence_seconds
         with self._database.read() as connection:
             changes = [
                 change
-                for job in watching.jobs_to_check_for_silence(connection, since, until, any_reason=any_reason)
+                for job in watching.jobs_to_check_for_silence(connection, now, least, any_reason=any_reason)
                 for change in self._changes(connection, watching.runs_of_job(connection, job), now, watching_since)
             ]
         for run, silence in changes:
@@ -52,6 +49,9 @@ class SilenceSweep:
         idle = now - newest_first[0].written_at
         rhythm = max((run.rhythm_seconds for run in job if run.rhythm_seconds is not None), default=None)
         speaker = next((run for run in newest_first if run.status), newest_first[0])
+        # A process that ended does not speak for what another wrote later.
+        outlived = speaker.status is not Status.RUNNING and newest_first[0].written_at - speaker.written_at > least
+        speaker = newest_first[0] if outlived else speaker
         status = speaker.status
 
         if silent := [run for run in job if run.silence]:

@@ -2,12 +2,13 @@
 
 import logging
 import re
+import time
 import traceback
 from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import unquote
 
-from stepwatch.alerts.content import Content
+from stepwatch.alerts.content import Content, Trial
 
 _MAX_REASON_CHARS = 200
 _MIN_SECRET_CHARS = 4
@@ -59,6 +60,12 @@ def attempt(channel: Channel, message: Message) -> Outcome:
     except Exception as error:
         log.error("%s in\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
         return TryLater(f"stepwatch failed on it ({type(error).__name__})")
+
+
+def send_test(channel: Channel, message_id: str, dashboard_url: str | None) -> str | None:
+    """Why it did not arrive; None if it did."""
+    outcome = attempt(channel, Message(message_id, Trial(time.time()), dashboard_url))
+    return None if isinstance(outcome, Delivered) else outcome.reason
 
 
 def without_secrets(text: str, url: str) -> str:

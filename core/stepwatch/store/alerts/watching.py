@@ -2,6 +2,7 @@
 
 from sqlalchemy import and_, exists, func, or_, select, true
 
+from stepwatch.liveness import FORGET_SILENCE_SECONDS, SILENCE_RHYTHMS
 from stepwatch.store.database import Connection
 from stepwatch.store.runs import Run
 from stepwatch.store.tables import incidents, runs
@@ -16,16 +17,21 @@ def count_runs(connection: Connection, logdir_id: int) -> int:
     return connection.scalar(select(func.count()).where(runs.c.logdir_id == logdir_id)) or 0
 
 
-def jobs_to_check_for_silence(connection: Connection, since: float, until: float, *, any_reason: bool) -> list[str]:
-    """Jobs with a run that may have died between two times, or whose silence may have to be taken back."""
-    seen_live = runs.c.rhythm_seconds.is_not(None)
+def jobs_to_check_for_silence(
+    connection: Connection, now: float, least_seconds: float, *, any_reason: bool
+) -> list[str]:
+    """Jobs with a run that may have died lately, or whose silence may have to be taken back."""
+    quiet = runs.c.written_at < now - least_seconds
+    patience = least_seconds + SILENCE_RHYTHMS * func.coalesce(runs.c.rhythm_seconds, 0.0)
     warned = exists().where(incidents.c.run_id == runs.c.id, incidents.c.state == IncidentState.OPEN)
-    suspect = or_(
-        runs.c.status == Status.RUNNING, and_(runs.c.status.is_(None), seen_live, true() if any_reason else warned)
-    )
-    query = select(runs.c.job).where(
-        runs.c.written_at > since,
+    unexplained = and_(runs.c.rhythm_seconds.is_not(None), true() if any_reason else warned)
+    suspects = select(runs.c.job).where(
+        runs.c.written_at + patience > now - FORGET_SILENCE_SECONDS,
         runs.c.verdict != Verdict.FAILED,
-        or_(runs.c.silence.is_not(None), runs.c.status == Status.FAILED, and_(runs.c.written_at < until, suspect)),
+        runs.c.silence.is_(None),
+        or_(runs.c.status == Status.FAILED, and_(quiet, or_(runs.c.status == Status.RUNNING, unexplained))),
+        or_(runs.c.status.is_(None), runs.c.status.in_([Status.RUNNING, Status.FAILED])),
     )
-    return list(connection.scalars(query.distinct()))
+    silent_jobs = select(runs.c.job).where(runs.c.silence.is_not(None)).correlate(None)
+    revived = select(runs.c.job).where(runs.c.job.in_(silent_jobs), or_(~quiet, runs.c.status == Status.FINISHED))
+    return list(connection.scalars(suspects.union(revived)))
