@@ -15,6 +15,7 @@ class Watch(StrEnum):
     NONFINITE = "nonfinite"
     BROKEN_HISTOGRAM = "broken_histogram"
     ZERO = "zero"
+    COLLAPSED_SCALE = "collapsed_scale"
     THRESHOLD = "threshold"
     LOSS = "loss"
     NOISE = "noise"
@@ -30,25 +31,27 @@ class Sign(IntEnum):
     ONCE = 1 << 0
     REPEATED = 1 << 1
     LASTING = 1 << 2
+    # A loss doubled among its first points, and has since turned out to be smooth.
+    EARLY_SPIKE = 1 << 3
     # Well above its usual level, which means something only if worse follows.
-    RAISED = 1 << 3
+    RAISED = 1 << 4
     # Far outside its usual scatter: for a training loss, for a validation loss, for any loss.
-    SPIKE = 1 << 4
-    TALL_SPIKE = 1 << 5
-    TOWERING_SPIKE = 1 << 6
+    SPIKE = 1 << 5
+    TALL_SPIKE = 1 << 6
+    TOWERING_SPIKE = 1 << 7
     # A loss has given up its progress and is not coming back; the same, at several times its best.
-    WORSE = 1 << 7
-    DIVERGED = 1 << 8
+    WORSE = 1 << 8
+    DIVERGED = 1 << 9
     # It leapt there and stayed, as overfitting never does.
-    STUCK = 1 << 9
+    STUCK = 1 << 10
     # A gradient norm, a variance or a loss's scatter has grown by the set factor.
-    BLOWN_UP = 1 << 10
+    BLOWN_UP = 1 << 11
     # It went on growing after that.
-    GROWING = 1 << 11
+    GROWING = 1 << 12
     # Tens of times higher than it ever was; a million times.
-    RUNAWAY = 1 << 12
-    EXPLODED = 1 << 13
-    NEGATIVE = 1 << 14
+    RUNAWAY = 1 << 13
+    EXPLODED = 1 << 14
+    NEGATIVE = 1 << 15
 
 
 class Sighting(Struct, frozen=True, array_like=True):

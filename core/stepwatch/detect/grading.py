@@ -15,6 +15,10 @@ from stepwatch.vocabulary import Kind, Role, Severity
 _ESTABLISHED_POINTS: Final = 10
 # A loss that was below this share of its first value may really have reached zero.
 _CONVERGED_SHARE: Final = 0.03
+# A loss scale that has been halved down to this is skipping every step.
+_HOPELESS_SCALE: Final = 0.01
+# Policy losses can start as rounding error around 0, and a million times that is still small.
+_SMALLEST_ADVERSARIAL_EXPLOSION: Final = 1e3
 
 _FATAL_KINDS: Final = (Kind.NONFINITE, Kind.NAN_HISTOGRAM)
 
@@ -34,6 +38,8 @@ class Trouble(NamedTuple):
     """Something critical that needed no other evidence."""
 
     kind: Kind
+    # The step after its last good one.
+    earliest_step: int
     first_step: int
     detected_step: int
     # Infinite if it has not ended.
@@ -49,6 +55,8 @@ class Grader:
 
     def alone(self, finding: Finding, others: Sequence[Finding]) -> Grade | None:
         """By the tag's own evidence, and for gradients and zeros by the writer's `others` of those two."""
+        if finding.watch is not Watch.THRESHOLD and self.context.is_dismissed(finding.tag):
+            return None
         match finding.watch:
             case Watch.LOSS:
                 return self._rise(finding)
@@ -58,6 +66,8 @@ class Grader:
                 return self._broken_histogram(finding)
             case Watch.ZERO:
                 return self._zero(finding, others)
+            case Watch.COLLAPSED_SCALE:
+                return self._collapsed_scale(finding)
             case Watch.NOISE:
                 steady = self.role(finding) is Role.TRAINING_LOSS
                 return _warning(Kind.LOSS_INSTABILITY, finding, Sign.BLOWN_UP) if steady else None
@@ -75,18 +85,26 @@ class Grader:
 
     def beside(self, finding: Finding, troubles: Sequence[Trouble]) -> Grade | None:
         """For a finding that is not critical alone: what it amounts to if it is part of a failure."""
-        first, role = _first_sighting(finding), self.role(finding)
         during = [trouble for trouble in troubles if _coincide(finding, trouble)]
-        if not during:
+        if not during or Sign.EARLY_SPIKE in finding.signs or self.context.is_dismissed(finding.tag):
             return None
+        first, role = _first_sighting(finding), self.role(finding)
         fatal = [t for t in during if t.kind in _FATAL_KINDS and (t.elsewhere or finding.first_step <= t.first_step)]
-        led_to = min((first.step if t.elsewhere else max(t.detected_step, first.step) for t in fatal), default=None)
+        led_to = None
+        if fatal:
+            _, step = min((t.elsewhere, t.detected_step) for t in fatal)
+            led_to = max(
+                first.step, min(step, self.context.reach(finding.tag)) if all(t.elsewhere for t in fatal) else step
+            )
         match finding.watch:
-            case Watch.LOSS if led_to is not None and self._climb_counts(finding, role):
+            case Watch.LOSS if led_to is not None and self._leads_training(finding, role):
                 return Grade(Kind.DIVERGENCE, Severity.CRITICAL, first, confirmed_step=led_to)
-            case Watch.LOSS if role is Role.VALIDATION_LOSS and Sign.WORSE in finding.signs:
-                followed = any(not t.elsewhere and t.first_step <= finding.first_step for t in during)
-                return _warning(Kind.DIVERGENCE, finding, Sign.WORSE) if followed else None
+            case Watch.LOSS if led_to is not None and role is not Role.LOSS_TERM and _leap(finding):
+                # These losses drift upwards in healthy runs, so only their leap counts.
+                return _leap(finding, confirmed_step=led_to)
+            case Watch.LOSS if role is Role.VALIDATION_LOSS and not self.context.is_side_validation(finding.tag):
+                followed = any(not t.elsewhere and t.earliest_step <= finding.first_step for t in during)
+                return Grade(Kind.DIVERGENCE, Severity.WARNING, first) if followed else None
             case Watch.VARIANCE | Watch.VARIANCE_HISTOGRAM if led_to is not None:
                 return Grade(Kind.VARIANCE_BLOWUP, Severity.CRITICAL, first, confirmed_step=led_to)
             case Watch.GRADIENT if not self.context.is_one_layer(finding.tag, first.step):
@@ -103,33 +121,34 @@ class Grader:
     def role(self, finding: Finding) -> Role:
         return self.context.role(finding.tag, _first_sighting(finding).step)
 
-    def _climb_counts(self, finding: Finding, role: Role) -> bool:
-        """Validation losses and those with an adversary drift upwards in healthy runs, so they have to leap."""
-        if role is Role.TRAINING_LOSS or self.context.stands_for_total(finding.tag, finding.first_step):
-            return role is not Role.ADVERSARIAL_LOSS or max(finding.signs) >= Sign.RUNAWAY
-        return role is not Role.LOSS_TERM and finding.earliest(Sign.TALL_SPIKE, Sign.RUNAWAY) is not None
+    def _leads_training(self, finding: Finding, role: Role) -> bool:
+        stands_in = role is Role.LOSS_TERM and self.context.stands_for_total(finding.tag, finding.first_step)
+        return role is Role.TRAINING_LOSS or stands_in
 
     def _rise(self, finding: Finding) -> Grade | None:
         # Each sign is weighed by what was known of the run when it was seen.
         for sign, sighting in finding.signs.items():
-            if sign in self._signs_of_divergence(finding.tag, sighting.step):
+            if sign in self._signs_of_divergence(finding.tag, sighting):
                 return Grade(Kind.DIVERGENCE, Severity.CRITICAL, sighting)
         for sign, sighting in finding.signs.items():
-            if sign is self._sign_of_spike(finding.tag, sighting.step):
+            wanted = self._sign_of_spike(finding.tag, sighting.step)
+            if sign is wanted or (sign is Sign.EARLY_SPIKE and wanted is Sign.SPIKE):
                 return Grade(Kind.LOSS_SPIKE, Severity.WARNING, sighting, from_sighting=True)
         return None
 
-    def _signs_of_divergence(self, tag: str, step: int) -> tuple[Sign, ...]:
+    def _signs_of_divergence(self, tag: str, sighting: Sighting) -> tuple[Sign, ...]:
+        step = sighting.step
         role = self.context.role(tag, step)
         if role is Role.TRAINING_LOSS:
-            return Sign.WORSE, Sign.DIVERGED
+            return (Sign.DIVERGED,) if self.context.has_annealed_term(tag, step) else (Sign.WORSE, Sign.DIVERGED)
         if role is Role.LOSS_TERM and self.context.stands_for_total(tag, step):
             return (Sign.DIVERGED,)
         if role is Role.VALIDATION_LOSS and not (
             self.context.is_side_validation(tag) or self.context.has_adversary(tag, step)
         ):
             return Sign.STUCK, Sign.RUNAWAY, Sign.EXPLODED
-        return (Sign.EXPLODED,) if role is Role.ADVERSARIAL_LOSS else ()
+        is_large = abs(sighting.value or 0) >= _SMALLEST_ADVERSARIAL_EXPLOSION
+        return (Sign.EXPLODED,) if role is Role.ADVERSARIAL_LOSS and is_large else ()
 
     def _sign_of_spike(self, tag: str, step: int) -> Sign | None:
         role = self.context.role(tag, step)
@@ -173,13 +192,33 @@ class Grader:
         return _critical(kind, finding, Sign.ONCE)
 
     def _nonfinite_gradient(self, finding: Finding, others: Sequence[Finding]) -> Grade | None:
-        """A loss scaler skips such a step and carries on, so one alone is no news."""
+        """A loss scaler skips such a step and carries on, and a mean over an epoch of them is never finite."""
+        tag, step, kind = finding.tag, finding.first_step, Kind.NONFINITE
         for other in others:
-            blown = other.watch is Watch.GRADIENT and other.tag == finding.tag and other.earliest(Sign.BLOWN_UP)
-            if blown and blown.step <= finding.first_step <= _end(other):
-                return _critical(Kind.NONFINITE, finding, Sign.ONCE)
-        with_loss = self.context.has_loss(finding.tag, finding.first_step) or not finding.points_before
-        return _critical(Kind.NONFINITE, finding, Sign.LASTING if with_loss else Sign.REPEATED)
+            blown = other.watch is Watch.GRADIENT and other.tag == tag and other.earliest(Sign.BLOWN_UP)
+            if blown and blown.step <= step <= _end(other):
+                return _critical(kind, finding, Sign.ONCE)
+        if not self.context.has_loss(tag, step):
+            return _critical(kind, finding, Sign.REPEATED if finding.points_before else Sign.LASTING)
+        stuck = finding.earliest(Sign.REPEATED)
+        for other in others:
+            collapse = other.watch is Watch.COLLAPSED_SCALE and other.points_before and _first_sighting(other)
+            if stuck and collapse and step <= _end(other) and other.first_step <= _end(finding):
+                return Grade(kind, Severity.CRITICAL, stuck, confirmed_step=max(stuck.step, collapse.step))
+        if finding.points_before < _ESTABLISHED_POINTS:
+            return _warning(kind, finding, Sign.LASTING) if finding.recovered_step is None else None
+        every_step = finding.last_good_step == step - 1
+        may_be_mean = self.context.scales_loss(tag, step) and (not every_step or "epoch" in tag.lower())
+        return (_warning if may_be_mean else _critical)(kind, finding, Sign.LASTING)
+
+    def _collapsed_scale(self, finding: Finding) -> Grade | None:
+        """Without half precision, the scale is 1 all along."""
+        lasting = finding.earliest(Sign.LASTING)
+        if finding.usual <= 1:
+            return None
+        if lasting and (lasting.value or 0) < _HOPELESS_SCALE:
+            return Grade(Kind.NONFINITE, Severity.CRITICAL, lasting)
+        return _warning(Kind.NONFINITE, finding, Sign.REPEATED)
 
     def _broken_histogram(self, finding: Finding) -> Grade | None:
         if _is_gradient(finding):
@@ -194,9 +233,12 @@ class Grader:
         if self.role(finding) is not Role.TRAINING_LOSS:
             return None
         for other in others:
-            if other.watch is Watch.NONFINITE and self.role(other) is Role.GRADIENT_NORM:
-                for sighting in finding.signs.values():
-                    if other.first_step <= sighting.step <= _end(other):
+            if other.watch is Watch.NONFINITE:
+                for sign, sighting in finding.signs.items():
+                    # A placeholder 0 at the start can meet the loss scaler's first skipped steps.
+                    since = other.earliest(Sign.ONCE if finding.points_before else Sign.REPEATED)
+                    is_enough = finding.points_before or sign is Sign.REPEATED
+                    if since and is_enough and since.step <= sighting.step <= _end(other):
                         return Grade(Kind.NONFINITE, Severity.CRITICAL, sighting)
         if finding.points_before < 2 or abs(finding.usual) < _CONVERGED_SHARE * abs(finding.start):
             return None
@@ -216,6 +258,11 @@ def _critical(kind: Kind, finding: Finding, *signs: Sign) -> Grade | None:
 def _warning(kind: Kind, finding: Finding, *signs: Sign) -> Grade | None:
     sighting = finding.earliest(*signs)
     return Grade(kind, Severity.WARNING, sighting) if sighting else None
+
+
+def _leap(finding: Finding, confirmed_step: int = 0) -> Grade | None:
+    leap = finding.earliest(Sign.TALL_SPIKE)
+    return leap and Grade(Kind.DIVERGENCE, Severity.CRITICAL, leap, True, max(confirmed_step, leap.step))
 
 
 def _first_sighting(finding: Finding) -> Sighting:

@@ -13,13 +13,14 @@ from stepwatch.detect.roles import Context
 from stepwatch.detect.rules import Rules
 from stepwatch.facts import Crash, RunFacts, WriterFacts
 from stepwatch.judgement import Anomaly, Incident, Judgement
-from stepwatch.vocabulary import IncidentState, Kind, Role, Severity, Verdict
+from stepwatch.vocabulary import IncidentState, Kind, Role, Severity, Source, Verdict
 
 _Graded = list[tuple[Finding, Grade | None]]
 
 _HEALTHY: Final = Judgement(verdict=Verdict.HEALTHY)
 # Watches whose findings are evidence about each other.
-_LINKED: Final = (Watch.NONFINITE, Watch.GRADIENT)
+_LINKED: Final = (Watch.NONFINITE, Watch.GRADIENT, Watch.COLLAPSED_SCALE)
+_LINKED_ROLES: Final = (Role.GRADIENT_NORM, Role.LOSS_SCALE)
 
 
 def judge(run: RunFacts, rules: Rules) -> Judgement:
@@ -35,14 +36,14 @@ def judge(run: RunFacts, rules: Rules) -> Judgement:
     for writer in writers:
         troubles = _troubles(writer, certain, run)
         regraded = [(finding, _graver(grade, grader, finding, troubles)) for finding, grade in graded[writer.id]]
-        anomalies += [*_without_repeats(_anomalies(regraded, writer, run, rules)), *crashes[writer.id]]
+        anomalies += [*_without_repeats(_anomalies(regraded, writer, run, rules), troubles), *crashes[writer.id]]
     if run.silence is not None and writers:
         anomalies.append(_silence(run.silence, writers, run))
     return _verdict(incidents.group(anomalies, run, grader.context))
 
 
 def _graded_alone(writer: WriterFacts, grader: Grader) -> _Graded:
-    linked = [f for f in writer.findings if f.watch in _LINKED and grader.role(f) is Role.GRADIENT_NORM]
+    linked = [f for f in writer.findings if f.watch in _LINKED and grader.role(f) in _LINKED_ROLES]
     return [(finding, grader.alone(finding, linked)) for finding in writer.findings]
 
 
@@ -65,8 +66,9 @@ def _troubles(writer: WriterFacts, certain: dict[int, list[Anomaly]], run: RunFa
             continue
         for anomaly in certain[other.id]:
             if anomaly.severity is Severity.CRITICAL and anomaly.kind is not Kind.THRESHOLD:
-                end = math.inf if anomaly.recovered_step is None else anomaly.recovered_step
-                troubles.add(Trouble(anomaly.kind, anomaly.first_step, anomaly.detected_step, end, elsewhere))
+                first, good = anomaly.first_step, anomaly.last_good_step
+                earliest = first if good is None else min(first, good + 1)
+                troubles.add(Trouble(anomaly.kind, earliest, first, anomaly.detected_step, _end(anomaly), elsewhere))
     return list(troubles)
 
 
@@ -91,8 +93,8 @@ def _anomalies(graded: _Graded, writer: WriterFacts, run: RunFacts, rules: Rules
         )
 
 
-def _without_repeats(anomalies: Iterator[Anomaly]) -> list[Anomaly]:
-    """A tag's spikes are one warning, and the swings of an unstable loss are no spikes."""
+def _without_repeats(anomalies: Iterator[Anomaly], troubles: Sequence[Trouble]) -> list[Anomaly]:
+    """A tag's spikes are one warning, unless they are part of a failure; and an unstable loss's swings are none."""
     found = list(anomalies)
     unstable = [anomaly for anomaly in found if anomaly.kind is Kind.LOSS_INSTABILITY]
     kept: list[Anomaly] = []
@@ -102,26 +104,25 @@ def _without_repeats(anomalies: Iterator[Anomaly]) -> list[Anomaly]:
             continue
         if anomaly.severity is Severity.WARNING:
             index = first_warnings.setdefault((anomaly.kind, anomaly.tag), len(kept))
-            if index < len(kept) and anomaly.recovered_step is not None:
-                told = kept[index].message.partition("; again ")[0]
-                kept[index] = replace(kept[index], message=f"{told}; again as late as step {anomaly.first_step:,}")
+            in_failure = any(anomaly.first_step <= t.end and t.first_step <= _end(anomaly) for t in troubles)
+            if index < len(kept) and not in_failure:
+                kept[index] = replace(kept[index], message=wording.repeated(kept[index].message, anomaly.first_step))
                 continue
         kept.append(anomaly)
     return kept
 
 
 def _is_swing(spike: Anomaly, instability: Anomaly) -> bool:
-    end = math.inf if instability.recovered_step is None else instability.recovered_step
-    return spike.tag == instability.tag and instability.first_step <= spike.first_step <= end
+    return spike.tag == instability.tag and instability.first_step <= spike.first_step <= _end(instability)
+
+
+def _end(anomaly: Anomaly) -> float:
+    return math.inf if anomaly.recovered_step is None else anomaly.recovered_step
 
 
 def _crash(crash: Crash, writer: WriterFacts, run: RunFacts) -> Anomaly:
     cut = run.cuts.get(writer.id)
-    resumed = cut is not None or any(
-        earlier == writer.id or 0 < writer.written_at < (later.started_at or 0)
-        for later in run.writers
-        if (earlier := run.predecessors.get(later.id)) is not None
-    )
+    resumed = cut is not None or any(_comes_after(later, writer, run) for later in run.writers)
     if crash.step is not None:
         step = crash.step
     else:
@@ -142,6 +143,14 @@ def _crash(crash: Crash, writer: WriterFacts, run: RunFacts) -> Anomaly:
         approximate=crash.step is None,
         lines=crash.lines,
     )
+
+
+def _comes_after(later: WriterFacts, crashed: WriterFacts, run: RunFacts) -> bool:
+    """A process that starts later may be an evaluation, so it has to resume something, or be the client again."""
+    if run.predecessors.get(later.id) == crashed.id:
+        return True
+    is_retry = later.id in run.predecessors or later.source is crashed.source is Source.PUSH
+    return is_retry and bool(later.series) and 0 < crashed.written_at < (later.started_at or 0)
 
 
 def _last_step(writers: Sequence[WriterFacts], run: RunFacts, *, skip_cut: bool) -> int:

@@ -16,7 +16,10 @@ def _any_of(alternatives: str) -> re.Pattern[str]:
 
 _LOSS = _any_of(r"\w*loss(?:es)?|loss(?:train|val|test|[dg])|err ?[dg]|trl|tel")
 _COST = re.compile(r"(?:.*/)?(?:(?:train|training|val|valid|validation|test|dev|total|avg|batch|epoch) )?cost(?:/\w+)?")
-_ERROR = _any_of(r"nll|xent|cross ?entropy|b?ce|r?mse|mae|mean (?:squared|absolute) error|ppl|perplexity|bp[cbd]")
+_ERROR = _any_of(
+    r"nll|xent|cross ?entropy|b?ce|r?mse|mae|mean (?:squared|absolute) error|ppl|perplexity|bp[cbd]|criterion"
+    r"|neg(?:ative)? (?:elbo|log ?lik\w*)|objective(?:[ /](?:train|total|val\w*))?$|(?<=train.)err(?:or)?$"
+)
 # After the word "loss", these make it a figure about the loss.
 _ABOUT_A_LOSS = _any_of(
     r"weights?|coeff?|coefficient|lambda|factor|scale|time|ms|sec|count|num|best|min|max|std|stddev|var|variance|ratio"
@@ -24,32 +27,36 @@ _ABOUT_A_LOSS = _any_of(
 )
 _NOT_A_LOSS = _any_of(r"best|lowest|min|std|lambda|coeff?|num|count|time|packet|stop|profit|win|wins|grad norm")
 _VALIDATION = _any_of(r"(?:val|valid|validation|eval|test)(?:loss)?|evaluation|testing|dev|held ?out|holdout|vloss|tel")
-_REINFORCEMENT_LOSS = _any_of(
-    r"policy|actor|critics?|vf|td|qf|pg|surrogate|ppo|dqn|bellman|value (?:loss|function)|(?<!cross )entropy loss"
-    r"|ent coef|alpha loss|loss(?:es)?[ /](?:value|entropy|alpha)"
+_ADVERSARIAL = _any_of(
+    r"policy|actor|critics?|vf|td|qf|surrogate|ppo|dqn|bellman|value (?:loss|function)|ent coef"
+    r"|generator|discriminator|disc|gan|fake|wasserstein|[dg]loss|loss[dg]|err[dg]"
 )
-_GAN_LOSS = _any_of(r"generator|discriminator|gen|disc?|adv|adversarial|gan|fake|wasserstein|[dg]loss|loss[dg]|err[dg]")
 _PLAYERS: Final = frozenset(("d", "g", "q", "pi", "real", "err"))
 # Words that say when or how a loss was averaged, and not which part of it this is.
 _PLAIN = re.compile(
     r"|(?:train|total)?loss(?:es|train)?|cost|trl|train|training|trn|tr|total|tot|overall|all|sum|combined|main|full|lm"
     r"|avg|average|mean|running|global|reduced|current|cur|raw|last|epochs?|steps?|(?:mini)?batch|iters?|iterations?"
-    r"|per|by|vs|samples|tokens|scalars?|metrics?|stats|summary|summaries|function|curve|rank|clone|validation"
+    r"|per|by|vs|samples|tokens|scalars?|metrics?|stats|summary|summaries|function|curve|rank|clone|value"
 )
 # Terms that rise in healthy runs, and copies of the loss that lag it or magnify it.
 _SIDE_TERM = _any_of(
     r"kld?|kl ?div|reg|regulari[sz]ation|regulari[sz]er|l2|decay|wd|penalty|gp|aux|auxiliary|z|balanc\w+|router|commit"
-    r"|commitment|vq|codebook|quant|sparsity|consistency|unsup|unsupervised|smooth|smoothed|ema|ppl|perplexity"
+    r"|commitment|vq|codebook|quant|sparsity|consistency|unsup|unsupervised"
+    r"|(?<!cross )entropy|adv|adversarial|smooth|smoothed|ema|ppl|perplexity"
 )
+_ANNEALED = _any_of(r"kld?|kl ?div|consistency|unsup|unsupervised|anneal\w*")
 _VARIANCE = _any_of(
-    r"(?:moving|running|pop|population) ?var(?:iance)?s?|(?:bn|batch ?norm\w*|batch stats)[ /](?:.*[ /])?var(?:iance)?s?"
+    r"(?:moving|running|pop|population) ?var(?:iance)?s?"
+    r"|(?:bn|batch ?norm\w*|batch stats)[ /](?:.*[ /])?var(?:iance)?s?"
 )
 _NOT_A_VARIANCE = _any_of(
-    r"grads?|gradients?|log|delta|change|diff|ratio|loss|rewards?|returns?|obs|advantages?|nonfinite|nans?|count"
+    r"grads?|gradients?|log|delta|change|diff|ratio|loss$|rewards?|returns?|obs|advantages?|nonfinite|nans?|count"
 )
 _GRADIENT = _any_of(r"grads?|gradients?")
 _NORM = _any_of(r"norms?|l|magnitude|rms")
-_GRADIENT_NORM = re.compile(r"(?:.*[ /])?(?:g ?norm|gradnorm|(?:global|total) norm)(?:[ /].*)?|(?:train/)?norm")
+_GRADIENT_NORM = re.compile(
+    r"(?:.*[ /])?(?:g ?norm|gradnorm|(?:global|total) norm)(?:[ /].*)?|(?:train/)?(?:norm|grad)"
+)
 _NOT_A_GRADIENT = _any_of(r"penalty|ratio|threshold|coeff?|weights? norm|params? norm|nonfinite|nans?|count")
 _LEARNING_RATE = re.compile(r"(?:.*[ /])?(?:lrs?|learn(?:ing)? ?rates?|lrate)(?:[ /].*)?|rate")
 _LOSS_SCALE = _any_of(r"(?:loss|grad|amp)[ /]?scal(?:e|er|ing)|scaler")
@@ -59,9 +66,7 @@ _REINFORCEMENT = _any_of(
 )
 _PREFERENCES = _any_of(r"chosen|rejected|margins?|accuracies|adam")
 _ADVERSARIAL_RUN = _any_of(r"ppo|d?dqn|sac|td3|ddpg|a2c|a3c|trpo|impala|qmix|reinforce|grpo|(?:dc|w|c|cycle|style)?gan")
-_VALIDATION_RUN = re.compile(
-    r"(?:.*/)?(?:(?:val|valid|validation|test|dev|evaluation)|eval(?: .*)?|loss .*(?:val|test))"
-)
+_VALIDATION_RUN = re.compile(r"(?:.*/)?(?:val|valid|validation|test|eval(?:uation| .*)?|loss .*(?:val\w*|test))")
 _PARAMETER = _any_of(r"weights?|kernel|bias(?:es)?|gamma|beta|params?|parameters?|embeddings?|running|moving")
 _MAY_HOLD_NAN = _any_of(
     r"masks?|masked|attn|attention|scores?|rewards?|returns?|episodes?|iou|ap|depth|targets?|labels?|log probs?"
@@ -102,15 +107,20 @@ def _loss_role(name: str) -> Role:
     if _ABOUT_A_LOSS.search(name[end:]) or _NOT_A_LOSS.search(own.partition("/")[0]):
         return Role.OTHER
     specific = {word for word in re.split("[ /]", own) if not _PLAIN.fullmatch(word)}
-    if _REINFORCEMENT_LOSS.search(name) or _GAN_LOSS.search(name) or (specific and specific <= _PLAYERS):
-        return Role.ADVERSARIAL_LOSS
     if _VALIDATION.search(name):
         return Role.VALIDATION_LOSS
+    if _LOSS.search(name) and (_ADVERSARIAL.search(name) or (specific and specific <= _PLAYERS)):
+        return Role.ADVERSARIAL_LOSS
     return Role.LOSS_TERM if specific else Role.TRAINING_LOSS
 
 
 def is_side_term(tag: str) -> bool:
     return bool(_SIDE_TERM.search(spelled_out(tag)))
+
+
+def is_annealed(tag: str) -> bool:
+    """Whether it shows a term whose weight is commonly warmed up, which lifts the total."""
+    return bool(_ANNEALED.search(spelled_out(tag)))
 
 
 def is_named_loss(tag: str) -> bool:
@@ -139,8 +149,7 @@ def suggests_adversary(tag: str) -> bool:
     """Whether a run that logs this has a moving target: reinforcement learning, or a GAN."""
     name = spelled_out(tag)
     if role_by_name(tag) is Role.ADVERSARIAL_LOSS:
-        # Alone, these also stand for an entropy regulariser, adversarial examples or a plain value.
-        return not re.search(r"entropy|alpha|\badv|/value$|\bgen\b|generator", name)
+        return True
     return bool(_REINFORCEMENT.search(name)) and not _PREFERENCES.search(name)
 
 

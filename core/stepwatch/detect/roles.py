@@ -7,7 +7,7 @@ from typing import Final
 from stepwatch.detect import names
 from stepwatch.detect.rules import Rules
 from stepwatch.facts import RunFacts, SeriesFacts
-from stepwatch.vocabulary import Role, Shape
+from stepwatch.vocabulary import Role, Shape, Source
 
 LOSS_ROLES: Final = frozenset((Role.TRAINING_LOSS, Role.LOSS_TERM, Role.VALIDATION_LOSS, Role.ADVERSARIAL_LOSS))
 # A tag whose steps run this many times further than another's counts something else.
@@ -65,18 +65,27 @@ class Context:
         for series in scalars:
             by_role[role_of(series.tag, rules)].append(series)
 
-        self._validation_run = names.is_validation_run(run.name) and not any(
-            by_role[role] for role in (Role.VALIDATION_LOSS, Role.GRADIENT_NORM)
+        # A whole training may be called "test" too.
+        self._validation_run = (
+            names.is_validation_run(run.name)
+            and all(writer.source is Source.EVENTS for writer in run.writers)
+            and not by_role[Role.GRADIENT_NORM]
+            and all(series.tag.endswith("_vs_iterations") for series in by_role[Role.VALIDATION_LOSS])
         )
         self._adversarial_run = names.is_adversarial_run(run.name)
         self._adversary = _Witnesses(series for series in scalars if names.suggests_adversary(series.tag))
+        self._annealed = _Witnesses(series for series in scalars if names.is_annealed(series.tag))
         self._total = _Witnesses(by_role[Role.TRAINING_LOSS])
         self._loss = _Witnesses(s for role in LOSS_ROLES - {Role.VALIDATION_LOSS} for s in by_role[role])
         self._loss_scale = _Witnesses(by_role[Role.LOSS_SCALE])
         self._gradient = _Witnesses(by_role[Role.GRADIENT_NORM])
         self._whole_gradient = _Witnesses(s for s in by_role[Role.GRADIENT_NORM] if names.is_whole_gradient(s.tag))
         self._main_terms = _main_terms({series.tag for series in by_role[Role.LOSS_TERM]})
-        self._main_validation = _main_terms({series.tag for series in by_role[Role.VALIDATION_LOSS]})
+        validation = {series.tag for series in by_role[Role.VALIDATION_LOSS]}
+        if by_role[Role.TRAINING_LOSS]:
+            # Beside a loss that is called one, an error measure is a metric.
+            validation = set(filter(names.is_named_loss, validation))
+        self._main_validation = _main_terms(validation)
 
     def role(self, tag: str, step: int | None = None) -> Role:
         if override := _override(tag, self._rules):
@@ -87,7 +96,7 @@ class Context:
         if role in (Role.TRAINING_LOSS, Role.LOSS_TERM) and self._validation_run and not names.says_training(tag):
             return Role.VALIDATION_LOSS
         if role in (Role.TRAINING_LOSS, Role.LOSS_TERM) and self.has_adversary(tag, step):
-            return Role.ADVERSARIAL_LOSS
+            return Role.ADVERSARIAL_LOSS if names.is_named_loss(tag) else Role.OTHER
         if role is Role.LOSS_TERM and len(self._main_terms) == 1 and self.stands_for_total(tag, step):
             return Role.TRAINING_LOSS
         return role
@@ -97,7 +106,15 @@ class Context:
         return tag in self._main_terms and not self._total.seen_by(step, self.reach(tag))
 
     def is_side_validation(self, tag: str) -> bool:
+        if _override(tag, self._rules):
+            return False
+        if self._validation_run and names.role_by_name(tag) is Role.LOSS_TERM:
+            return not self.stands_for_total(tag, None)
         return names.role_by_name(tag) is Role.VALIDATION_LOSS and tag not in self._main_validation
+
+    def is_dismissed(self, tag: str) -> bool:
+        """Whether the user has said that a tag is nothing to judge by."""
+        return _override(tag, self._rules) is Role.OTHER
 
     def is_one_layer(self, tag: str, step: int) -> bool:
         """Whether a gradient norm is a part of one that is logged too."""
@@ -105,6 +122,9 @@ class Context:
 
     def has_adversary(self, tag: str, step: int | None) -> bool:
         return self._adversarial_run or self._adversary.seen_by(step, self.reach(tag))
+
+    def has_annealed_term(self, tag: str, step: int) -> bool:
+        return self._annealed.seen_by(step, self.reach(tag))
 
     def has_loss(self, tag: str, step: int) -> bool:
         return self._loss.seen_by(step, self.reach(tag))

@@ -31,6 +31,7 @@ _TRACKERS: Final[dict[Watch, ModuleType]] = {
     Watch.NONFINITE: streaks,
     Watch.BROKEN_HISTOGRAM: streaks,
     Watch.ZERO: streaks,
+    Watch.COLLAPSED_SCALE: streaks,
     Watch.THRESHOLD: streaks,
     Watch.LOSS: loss,
     Watch.NOISE: noise,
@@ -39,6 +40,8 @@ _TRACKERS: Final[dict[Watch, ModuleType]] = {
     Watch.VARIANCE_HISTOGRAM: growth,
 }
 _ALL_STREAKS: Final = Sign.ONCE | Sign.REPEATED | Sign.LASTING
+# Points in a row that are no accident.
+_PATIENCE: Final = 3
 _ZERO_PATIENCE: Final = 5
 
 
@@ -137,10 +140,11 @@ class Detector:
 def _scalar_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
     role = role_of(tag, rules)
     if role is Role.OTHER:
-        yield (Watch.NONFINITE, 0), {"wanted": Sign.LASTING, "manner": streaks.FIRST_ONLY}
+        yield (Watch.NONFINITE, 0), {"wanted": Sign.LASTING, "manner": streaks.FIRST_AFTER_GOOD}
     else:
         manner = streaks.SKIPPING if role is Role.GRADIENT_NORM else streaks.RELAPSING
-        yield (Watch.NONFINITE, 0), {"wanted": _ALL_STREAKS, "patience": rules.validation_patience, "manner": manner}
+        patience = rules.validation_patience if role in LOSS_ROLES else _PATIENCE
+        yield (Watch.NONFINITE, 0), {"wanted": _ALL_STREAKS, "patience": patience, "manner": manner}
     if role in LOSS_ROLES:
         yield (Watch.LOSS, 0), {"factor": rules.divergence_factor}
     if role in (Role.TRAINING_LOSS, Role.LOSS_TERM):
@@ -149,6 +153,9 @@ def _scalar_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
         yield (Watch.ZERO, 0), {"wanted": wanted, "patience": _ZERO_PATIENCE, "manner": streaks.FIRST_ONLY}
     if role is Role.GRADIENT_NORM:
         yield (Watch.GRADIENT, 0), {"log_factor": math.log(rules.gradient_factor), "is_gradient": True}
+    if role is Role.LOSS_SCALE:
+        wanted = Sign.REPEATED | Sign.LASTING
+        yield (Watch.COLLAPSED_SCALE, 0), {"wanted": wanted, "patience": _PATIENCE}
     if role is Role.VARIANCE:
         yield (Watch.VARIANCE, 0), {"log_factor": math.log(rules.variance_factor)}
     for index, threshold in enumerate(rules.thresholds):
@@ -158,22 +165,26 @@ def _scalar_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
 
 def _histogram_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
     manner = streaks.SKIPPING if is_gradient_tensor(tag) else streaks.RELAPSING
-    yield (Watch.BROKEN_HISTOGRAM, 0), {"wanted": _ALL_STREAKS, "patience": rules.validation_patience, "manner": manner}
+    yield (Watch.BROKEN_HISTOGRAM, 0), {"wanted": _ALL_STREAKS, "patience": _PATIENCE, "manner": manner}
     if role_of(tag, rules) is Role.VARIANCE:
         yield (Watch.VARIANCE_HISTOGRAM, 0), {"log_factor": math.log(rules.variance_factor)}
 
 
 def _nan_where_crossed(values: Floats, threshold: Threshold) -> Floats:
-    """A NaN is on the right side of no bound."""
     above = math.inf if threshold.above is None else threshold.above
     below = -math.inf if threshold.below is None else threshold.below
-    return np.where((values <= above) & (values >= below), 0.0, math.nan)
+    return np.where((values > above) | (values < below), math.nan, 0.0)
 
 
 def _nan_where_zero(values: Floats) -> Floats:
     if values.all() and not np.isnan(values.sum()):
         return np.ascontiguousarray(values)
     return np.where(values == 0, math.nan, np.where(np.isfinite(values), values, 0.0))
+
+
+def _nan_where_collapsed(scales: Floats) -> Floats:
+    """Loss scalers that have a floor stop at 1."""
+    return np.where(scales > 1, scales, math.nan)
 
 
 def _nan_where_broken(rows: Floats) -> Floats:
@@ -191,6 +202,7 @@ def _worst_variance(rows: Floats) -> Floats:
 
 _VIEWS: Final[dict[Watch, Callable[[Floats], Floats]]] = {
     Watch.ZERO: _nan_where_zero,
+    Watch.COLLAPSED_SCALE: _nan_where_collapsed,
     Watch.BROKEN_HISTOGRAM: _nan_where_broken,
     Watch.VARIANCE_HISTOGRAM: _worst_variance,
 }

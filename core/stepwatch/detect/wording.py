@@ -23,6 +23,7 @@ _HEADLINES: Final = {
     Kind.THRESHOLD: "crossed a threshold",
 }
 _MAX_HEADLINE_PARTS: Final = 3
+_AGAIN: Final = "; it has happened again, most lately at step "
 _INFINITE: Final = "became infinite"
 
 
@@ -48,8 +49,14 @@ def message(finding: Finding, grade: Grade, rules: Rules) -> str:
             return f"{tag} {what} after about {number(finding.usual)}{_persistence(finding, grade)}"
         case Watch.BROKEN_HISTOGRAM:
             return f"{tag} holds NaN or infinite values{_persistence(finding, grade)}"
+        case Watch.COLLAPSED_SCALE:
+            return f"{tag} collapsed to {number(seen.value)}: the gradients overflow at step after step"
+        case Watch.ZERO if not finding.points_before:
+            return f"{tag} was exactly 0 from its first point, as it is when NaNs are filtered out"
         case Watch.ZERO:
             return f"{tag} fell from about {number(finding.usual)} to exactly 0, as it does when NaNs are filtered out"
+        case Watch.LOSS if finding.signs.get(Sign.EARLY_SPIKE) is seen:
+            return f"{tag} spiked to over twice its first value, {number(finding.start)}, and came back"
         case Watch.LOSS if grade.kind is Kind.LOSS_SPIKE:
             return f"{tag} spiked {change}"
         case Watch.LOSS if grade.confirmed_step is not None:
@@ -70,6 +77,10 @@ def message(finding: Finding, grade: Grade, rules: Rules) -> str:
             return f"{tag} is negative ({number(seen.value)}), which no variance can be"
         case _:
             return f"{tag} grew {change} by step {seen.step:,}{', and kept growing' * (Sign.GROWING in finding.signs)}"
+
+
+def repeated(message: str, latest_step: int) -> str:
+    return f"{message.partition(_AGAIN)[0]}{_AGAIN}{latest_step:,}"
 
 
 def _persistence(finding: Finding, grade: Grade) -> str:

@@ -207,6 +207,10 @@ def _inputs_broke(scene: Scene) -> Iterator[Clue]:
 
 
 def _precision_gave_way(scene: Scene) -> Iterator[Clue]:
+    for anomaly in scene.incident.anomalies:
+        if scene.role(anomaly) is Role.LOSS_SCALE:
+            yield Clue(Cause.PRECISION, 2.8 if _climb(scene) else 3.6, f"{anomaly.message}.")
+            return
     for curve in scene.curves(Role.LOSS_SCALE):
         scales = curve.values[np.isfinite(curve.values)]
         before = curve.before(scene.onset + 1)

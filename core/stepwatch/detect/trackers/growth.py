@@ -10,9 +10,21 @@ from typing import Final
 import numpy as np
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.findings import Sign
-from stepwatch.detect.trackers.state import HEAD, Indices, Record, Records, set_onset, starts_over
-from stepwatch.kernels import kernel
+from stepwatch.detect.trackers.compiling import entry, part
+from stepwatch.detect.trackers.state import (
+    BLOWN_UP,
+    EXPLODED,
+    GROWING,
+    HEAD,
+    LASTING,
+    NEGATIVE,
+    RAISED,
+    Indices,
+    Record,
+    Records,
+    set_onset,
+    starts_over,
+)
 
 RECORD: Final = np.dtype(
     [
@@ -34,12 +46,6 @@ RECORD: Final = np.dtype(
     ]
 )
 
-_LASTING: Final = int(Sign.LASTING)
-_RAISED: Final = int(Sign.RAISED)
-_BLOWN_UP: Final = int(Sign.BLOWN_UP)
-_GROWING: Final = int(Sign.GROWING)
-_EXPLODED: Final = int(Sign.EXPLODED)
-_NEGATIVE: Final = int(Sign.NEGATIVE)
 
 _LOG_2: Final = math.log(2)
 _LOG_3: Final = math.log(3)
@@ -51,7 +57,7 @@ _POINTS_TO_RECOVER: Final = 5
 _MAX_INITIAL_POINTS: Final = 10
 
 
-@kernel
+@entry
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -76,7 +82,7 @@ def follow(
     return len(steps)
 
 
-@kernel
+@part
 def _begin(record: Record, step: int, value: float) -> None:
     record.first_step, record.count, record.initial_points = step, 1, 1
     record.signs, record.in_episode = 0, False
@@ -84,23 +90,23 @@ def _begin(record: Record, step: int, value: float) -> None:
     record.latest = record.baseline = record.peak = math.log(value)
 
 
-@kernel
+@part
 def _open(record: Record, step: int) -> None:
     set_onset(record, step)
     record.usual = math.exp(record.baseline)
     record.in_episode, record.high_points, record.calm_points, record.episode_peak = True, 0, 0, -math.inf
 
 
-@kernel
+@part
 def _see_negative(record: Record, step: int) -> None:
     if not record.is_gradient:
         if not record.signs:
             _open(record, step)
         record.calm_points = 0
-        record.signs |= _NEGATIVE
+        record.signs |= NEGATIVE
 
 
-@kernel
+@part
 def _see(record: Record, step: int, size: float) -> None:
     previous, record.latest = record.latest, size
     if size == previous and step == record.step:
@@ -118,7 +124,7 @@ def _see(record: Record, step: int, size: float) -> None:
     record.count += 1
 
 
-@kernel
+@part
 def _judge(record: Record, step: int, size: float, previous: float) -> None:
     growth, over_peak = size - record.baseline, size - record.peak
     if growth < (_LOG_5 if record.is_gradient else _LOG_2) or (record.is_gradient and over_peak < 0):
@@ -133,33 +139,33 @@ def _judge(record: Record, step: int, size: float, previous: float) -> None:
     record.calm_points, record.episode_peak = 0, max(record.episode_peak, size)
 
     if growth > record.log_factor / 2 and over_peak > _LOG_2:
-        record.signs |= _RAISED
+        record.signs |= RAISED
     if growth > record.log_factor and over_peak > _LOG_3:
         record.high_points += 1
         # One odd batch can throw a gradient, but not by this much, or for this long.
         lone_but_vast = over_peak > record.log_factor + _LOG_5
-        if not record.signs & _BLOWN_UP and (not record.is_gradient or record.high_points >= 3 or lone_but_vast):
-            record.signs |= _RAISED | _BLOWN_UP
+        if not record.signs & BLOWN_UP and (not record.is_gradient or record.high_points >= 3 or lone_but_vast):
+            record.signs |= RAISED | BLOWN_UP
             record.blown_at = size
         # A few odd batches wash out of a moving variance before anyone could act.
         lasted = record.count - record.count_at_onset >= min(max(record.count_at_onset // 12, 2), 200)
-        if record.signs & _BLOWN_UP and (lasted or growth > record.log_factor + _LOG_10):
-            record.signs |= _LASTING
+        if record.signs & BLOWN_UP and (lasted or growth > record.log_factor + _LOG_10):
+            record.signs |= LASTING
     if (
-        record.signs & _BLOWN_UP
-        and record.signs & _LASTING
+        record.signs & BLOWN_UP
+        and record.signs & LASTING
         and record.high_points >= 3
         and size > previous > record.blown_at + _LOG_2
     ):
-        record.signs |= _GROWING
+        record.signs |= GROWING
     if record.high_points >= 10 and min(size, previous) - record.peak > 6 * _LOG_10:
-        record.signs |= _EXPLODED
+        record.signs |= EXPLODED
 
 
-@kernel
+@part
 def _learn(record: Record, size: float) -> None:
     per_point = 1 / record.count
-    if not record.signs & _BLOWN_UP:
+    if not record.signs & BLOWN_UP:
         rate = min(max(16 * per_point, 1 / 32), 0.5)
         record.baseline += min(rate * (size - record.baseline), _HEALTHY_POWER * per_point)
     if not record.in_episode:

@@ -6,9 +6,16 @@ from typing import Final
 import numpy as np
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.findings import Sign
-from stepwatch.detect.trackers.state import HEAD, LARGEST, Indices, Record, Records, set_onset
-from stepwatch.kernels import kernel
+from stepwatch.detect.trackers.compiling import entry, part
+from stepwatch.detect.trackers.state import (
+    BLOWN_UP,
+    HEAD,
+    LARGEST,
+    Indices,
+    Record,
+    Records,
+    set_onset,
+)
 
 RECORD: Final = np.dtype(
     [
@@ -22,10 +29,10 @@ RECORD: Final = np.dtype(
         ("value_sum", np.float64),
         ("change_sum", np.float64),
         ("wide_changes", np.int64),
+        ("has_leapt", np.bool_),
     ]
 )
 
-_BLOWN_UP: Final = int(Sign.BLOWN_UP)
 
 _OPENING_POINTS: Final = 20
 # In usual changes: where the CUSUM starts to climb, and the mean that is a blowup (twelve times the variance).
@@ -34,7 +41,7 @@ _FACTOR: Final = 3.5
 _MAX_CUSUM: Final = 40.0
 
 
-@kernel
+@entry
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -58,7 +65,7 @@ def follow(
     return len(steps)
 
 
-@kernel
+@part
 def _see(record: Record, step: int, value: float) -> None:
     change = abs(value - record.value)
     rate = min(max(8 / record.count, 1 / 128), 0.5)
@@ -72,7 +79,7 @@ def _see(record: Record, step: int, value: float) -> None:
         record.level += rate * (value - record.level)
 
 
-@kernel
+@part
 def _accumulate(record: Record, step: int, value: float, change: float) -> None:
     width = change / record.usual
     if record.cusum == 0:
@@ -80,6 +87,10 @@ def _accumulate(record: Record, step: int, value: float, change: float) -> None:
             return
         set_onset(record, step)
         record.level_at_onset, record.value_sum, record.change_sum, record.wide_changes = record.level, 0.0, 0.0, 0
+        record.has_leapt = False
+    if width > 2 * _DRIFT and not record.has_leapt and record.cusum < 4 * _DRIFT:
+        # Chance gives changes of twice the usual, but hardly of four times.
+        record.onset, record.before_onset, record.has_leapt = step, record.step, True
     record.cusum = min(max(record.cusum + min(width, 3 * _DRIFT) - _DRIFT, 0.0), _MAX_CUSUM)
     if record.cusum == 0:
         record.signs = 0
@@ -96,4 +107,4 @@ def _accumulate(record: Record, step: int, value: float, change: float) -> None:
     mean_holds = -0.25 * size - mean_change / 4 < shift < min(0.75 * mean_change, 1.5 * size + record.usual)
     matters = mean_change > max(0.15 * size, 0.02 * (record.start - record.level_at_onset))
     if mean_change > _FACTOR * record.usual and mean_holds and matters:
-        record.signs = _BLOWN_UP
+        record.signs = BLOWN_UP

@@ -14,7 +14,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from stepwatch.kernels import kernel
+from stepwatch.detect.findings import Sign
+from stepwatch.detect.trackers.compiling import part
 
 # Numba's records have the fields of their dtype as attributes, which no static type can say.
 Record = Any
@@ -24,6 +25,24 @@ Indices = NDArray[np.int32]
 NO_STEP: Final = np.iinfo(np.int64).min
 # Values are clipped to this, so that sums and ratios of them stay finite.
 LARGEST: Final = 1e150
+
+# As plain integers, which kernels can combine.
+ONCE: Final = int(Sign.ONCE)
+REPEATED: Final = int(Sign.REPEATED)
+LASTING: Final = int(Sign.LASTING)
+EARLY_SPIKE: Final = int(Sign.EARLY_SPIKE)
+RAISED: Final = int(Sign.RAISED)
+SPIKE: Final = int(Sign.SPIKE)
+TALL_SPIKE: Final = int(Sign.TALL_SPIKE)
+TOWERING_SPIKE: Final = int(Sign.TOWERING_SPIKE)
+WORSE: Final = int(Sign.WORSE)
+DIVERGED: Final = int(Sign.DIVERGED)
+STUCK: Final = int(Sign.STUCK)
+BLOWN_UP: Final = int(Sign.BLOWN_UP)
+GROWING: Final = int(Sign.GROWING)
+RUNAWAY: Final = int(Sign.RUNAWAY)
+EXPLODED: Final = int(Sign.EXPLODED)
+NEGATIVE: Final = int(Sign.NEGATIVE)
 
 HEAD: Final = [
     # The latest point's step.
@@ -44,14 +63,14 @@ HEAD: Final = [
 ]
 
 
-@kernel
+@part
 def set_onset(record: Record, step: int) -> None:
     record.onset = record.mark = step
     record.before_onset = record.before_mark = record.step
     record.count_at_onset = record.count
 
 
-@kernel
+@part
 def starts_over(record: Record, step: int) -> bool:
     """Whether the steps went back by more than half, as when one file holds several trainings."""
     return bool(step < record.step and float(step) - record.first_step <= (float(record.step) - record.first_step) / 2)

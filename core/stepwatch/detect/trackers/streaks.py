@@ -6,9 +6,18 @@ from typing import Final
 import numpy as np
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.findings import Sign
-from stepwatch.detect.trackers.state import HEAD, LARGEST, Indices, Record, Records, set_onset
-from stepwatch.kernels import kernel
+from stepwatch.detect.trackers.compiling import entry, part
+from stepwatch.detect.trackers.state import (
+    HEAD,
+    LARGEST,
+    LASTING,
+    ONCE,
+    REPEATED,
+    Indices,
+    Record,
+    Records,
+    set_onset,
+)
 
 RECORD: Final = np.dtype(
     [
@@ -27,12 +36,10 @@ RECORD: Final = np.dtype(
 RELAPSING: Final = 0
 # Lone bad points are routine, as in the gradients of mixed precision.
 SKIPPING: Final = 1
-# Bad points may be by design, so only the first after a stretch of good ones is news.
+# Bad points may be by design, so only the first streak is news; or not even that, unless good points came before it.
 FIRST_ONLY: Final = 2
+FIRST_AFTER_GOOD: Final = 3
 
-_ONCE: Final = int(Sign.ONCE)
-_REPEATED: Final = int(Sign.REPEATED)
-_LASTING: Final = int(Sign.LASTING)
 
 _LASTING_POINTS: Final = 10
 # A loss scaler halves its way down from as high as 2**32 before the first step that counts.
@@ -43,7 +50,7 @@ _MAX_REPORTED_SKIPS: Final = 1000
 _MIN_GOOD_POINTS: Final = 2
 
 
-@kernel
+@entry
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -67,7 +74,7 @@ def follow(
     return len(steps)
 
 
-@kernel
+@part
 def _see_good(record: Record, value: float) -> None:
     if record.count == 0:
         record.start = record.usual = value
@@ -81,23 +88,24 @@ def _see_good(record: Record, value: float) -> None:
             record.signs = 0
 
 
-@kernel
+@part
 def _see_bad(record: Record, step: int) -> None:
     if record.streak == 0:
         if not record.signs:
             set_onset(record, step)
         record.mark, record.before_mark = step, record.step
-        if record.manner == FIRST_ONLY and (record.episodes or record.count < _MIN_GOOD_POINTS):
-            record.wanted = 0
-        record.episodes += record.manner == FIRST_ONLY
+        if record.manner >= FIRST_ONLY:
+            if record.episodes or (record.manner == FIRST_AFTER_GOOD and record.count < _MIN_GOOD_POINTS):
+                record.wanted = 0
+            record.episodes += 1
     record.streak = min(record.streak + 1, 1 << 30)
     record.good_streak = 0
 
-    signs = 0 if record.manner == SKIPPING and record.episodes > _MAX_REPORTED_SKIPS else _ONCE
+    signs = 0 if record.manner == SKIPPING and record.episodes > _MAX_REPORTED_SKIPS else ONCE
     if record.streak >= record.patience:
-        signs |= _REPEATED
+        signs |= REPEATED
     if record.streak >= (_LASTING_POINTS if record.count else _LASTING_POINTS_AT_START):
-        signs |= _LASTING
+        signs |= LASTING
     signs &= record.wanted
     record.episodes += signs != 0 and record.signs == 0
     record.signs |= signs
