@@ -1,44 +1,63 @@
 """Everything that a page can change. Buttons and forms name one of these; only admins get through."""
 
+import re
 from collections.abc import Callable
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from stepwatch.access import require_admin
+from stepwatch.alerts import acting
+from stepwatch.alerts.settings import DestinationSettings
+from stepwatch.alerts.vocabulary import Format, Mark
 from stepwatch.errors import StepwatchError
+from stepwatch.vocabulary import Kind, Severity
 from stepwatch_dashboard import words
-from stepwatch_dashboard.backend import Backend
+from stepwatch_dashboard.backend import Backend, explained
+
+_MARKED = {
+    Mark.ACKNOWLEDGED: "Acknowledged. It sends no more alerts, unless a warning turns into a failure.",
+    Mark.FALSE_ALARM: "Marked a false alarm. It alerts again only if the run fails in a new way.",
+    None: "The incident is open again.",
+}
 
 
-class Outcome(TypedDict):
+class Outcome(NamedTuple):
     message: str
-    tone: str
-    # Echoed, so that two equal outcomes in a row both count as a change.
-    serial: NotRequired[int]
+    tone: Literal["healthy", "warning", "failed"] = "healthy"
 
 
 class _Request(msgspec.Struct):
-    name: str
-    serial: int = 0
+    """The fields of all actions."""
+
+    action: str
     id: int = 0
     path: str = ""
+    mark: Mark | None = None
+    run_id: int | None = None
+    tag: str | None = None
+    key: str = ""
+    url: str = ""
+    name: str = ""
+    format: str = ""
+    secret: str = ""
+    runs: str = ""
+    kinds: str = ""
+    severity: Severity = Severity.CRITICAL
+    recoveries: bool = True
 
 
-def perform(backend: Backend, action: dict[str, Any]) -> Outcome:
+def perform(backend: Backend, fields: dict[str, Any]) -> Outcome:
     try:
         require_admin()
-        request = msgspec.convert(action, _Request)
-        if request.name not in _ACTIONS:
-            raise StepwatchError(f"there is no action {request.name!r}")
-        outcome = _ACTIONS[request.name](backend, request)
-    except (StepwatchError, msgspec.ValidationError) as error:
-        outcome = Outcome(message=words.sentence(str(error)), tone="error")
-    return outcome | {"serial": action.get("serial", 0)}
-
-
-def _done(message: str) -> Outcome:
-    return Outcome(message=message, tone="done")
+        request = msgspec.convert(fields, _Request, strict=False)
+        if request.action not in _ACTIONS:
+            raise StepwatchError(f"there is no action {request.action!r}")
+        return _ACTIONS[request.action](backend, request)
+    except msgspec.ValidationError as error:
+        return Outcome(words.sentence(str(error)), "failed")
+    except Exception as error:
+        return Outcome(explained(error), "failed")
 
 
 def _add_logdir(backend: Backend, request: _Request) -> Outcome:
@@ -47,19 +66,80 @@ def _add_logdir(backend: Backend, request: _Request) -> Outcome:
     status = backend.control.add_logdir(request.path)
     found = f"Found {words.count(status.runs, 'run')} in {status.path}"
     if status.loading:
-        return _done(f"{found} so far, and still reading.")
+        return Outcome(f"{found} so far, and still reading." if status.runs else f"Reading {status.path}.")
     if not status.runs:
         problem = words.sentence(status.problem or "no runs found")
-        return Outcome(message=f"{problem} Runs that appear in {status.path} will be picked up.", tone="caution")
-    return _done(f"{found}." + (" Some of it could not be read: see Logdirs." if status.problem else ""))
+        return Outcome(f"{problem} Runs that appear in {status.path} later will be picked up.", "warning")
+    return Outcome(f"{found}." + (" Some of it could not be read: see Logdirs." if status.problem else ""))
 
 
 def _remove_logdir(backend: Backend, request: _Request) -> Outcome:
     backend.control.remove_logdir(request.id)
-    return _done("Removed. Its files are untouched.")
+    return Outcome("Removed. Its files are untouched.")
+
+
+def _mark(backend: Backend, request: _Request) -> Outcome:
+    acting.mark_incident(backend.database, request.id, request.mark)
+    return Outcome(_MARKED[request.mark])
+
+
+def _mute(backend: Backend, request: _Request) -> Outcome:
+    acting.set_muted(backend.database, run_id=request.run_id, tag=request.tag and request.tag.strip())
+    return Outcome("Muted. It is still judged, but sends no alerts.")
+
+
+def _unmute(backend: Backend, request: _Request) -> Outcome:
+    acting.set_muted(backend.database, run_id=request.run_id, tag=request.tag, muted=False)
+    return Outcome("Unmuted. What happened meanwhile is not sent.")
+
+
+def _add_destination(backend: Backend, request: _Request) -> Outcome:
+    if not request.url.strip():
+        raise StepwatchError("give the URL that alerts are sent to")
+    settings = DestinationSettings(
+        url=request.url.strip(),
+        name=request.name.strip(),
+        format=msgspec.convert(request.format, Format) if request.format else None,
+        secret=request.secret.strip(),
+        runs=_listed(request.runs),
+        kinds=msgspec.convert(_listed(request.kinds), tuple[Kind, ...]),
+        severity=request.severity,
+        recoveries=request.recoveries,
+    )
+    return Outcome(f"Added {backend.alerts.add_destination(settings).label}. Send a test to see that it works.")
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, re.split(r"\s*,\s*", text.strip())))
+
+
+def _remove_destination(backend: Backend, request: _Request) -> Outcome:
+    backend.alerts.remove_destination(request.key)
+    return Outcome("Removed.")
+
+
+def _send_test(backend: Backend, request: _Request) -> Outcome:
+    delivery = backend.alerts.send_test(request.key)
+    if delivery.error:
+        return Outcome(
+            words.sentence(f"the test did not reach {delivery.destination_label}: {delivery.error}"), "failed"
+        )
+    return Outcome(f"The test reached {delivery.destination_label}.")
+
+
+def _retry(backend: Backend, request: _Request) -> Outcome:
+    backend.alerts.retry(request.id)
+    return Outcome("Trying again.")
 
 
 _ACTIONS: dict[str, Callable[[Backend, _Request], Outcome]] = {
     "add_logdir": _add_logdir,
     "remove_logdir": _remove_logdir,
+    "mark": _mark,
+    "mute": _mute,
+    "unmute": _unmute,
+    "add_destination": _add_destination,
+    "remove_destination": _remove_destination,
+    "send_test": _send_test,
+    "retry": _retry,
 }

@@ -1,7 +1,6 @@
 """Attaches the dashboard to the server."""
 
 import threading
-from pathlib import Path
 
 import anyio.to_thread
 from fastapi import FastAPI
@@ -11,22 +10,27 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from stepwatch.alerts.service import AlertService
 from stepwatch.control import Control
 from stepwatch.detect.rules import Rules
+from stepwatch.liveness import MIN_SILENCE_SECONDS
 from stepwatch.store.database import Database
 from stepwatch_dashboard import routes
 from stepwatch_dashboard.backend import Backend
 from stepwatch_dashboard.links import Links, Page
-
-ASSETS = Path(__file__).parent / "assets"
 
 _DASH_PATHS = ("/_dash-layout", "/_dash-dependencies", "/_dash-component-suites/{path:path}", "/assets/{path:path}")
 _WARM_UP_AFTER_SECONDS = 3.0
 
 
 def attach(
-    api: FastAPI, database: Database, control: Control, alerts: AlertService, rules: Rules, path_prefix: str
+    api: FastAPI,
+    database: Database,
+    control: Control,
+    alerts: AlertService,
+    rules: Rules,
+    path_prefix: str,
+    min_silence_seconds: float = MIN_SILENCE_SECONDS,
 ) -> None:
     """Requests arrive with the path prefix taken off; links and assets must carry it."""
-    backend = Backend(database, control, alerts, rules, Links(path_prefix))
+    backend = Backend(database, control, alerts, rules, Links(path_prefix), min_silence_seconds)
     api.include_router(routes.router(backend))
     pages = _LazyPages(backend)
     api.router.routes += [Route(path, pages, methods=["GET"]) for path in (*Page, *_DASH_PATHS)]
@@ -54,5 +58,5 @@ class _LazyPages:
         with self._building:
             from stepwatch_dashboard.dash_app import create
 
-            self._app = self._app or create(self._backend, ASSETS)
+            self._app = self._app or create(self._backend)
             return self._app

@@ -1,5 +1,6 @@
 """All that the pages can reach."""
 
+import logging
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -8,7 +9,9 @@ import anyio.to_thread
 from stepwatch.alerts.service import AlertService
 from stepwatch.control import Control
 from stepwatch.detect.rules import Rules
+from stepwatch.errors import StepwatchError
 from stepwatch.store.database import Database
+from stepwatch_dashboard import words
 from stepwatch_dashboard.board import Board
 from stepwatch_dashboard.links import Links
 from stepwatch_dashboard.subjects import Subjects
@@ -17,12 +20,30 @@ _THREADS = 6
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
+
+
+def explained(error: Exception) -> str:
+    """For the page. Dash would answer 500 and log nothing."""
+    if isinstance(error, StepwatchError):
+        return words.sentence(str(error))
+    log.error("the dashboard failed", exc_info=error)
+    return "Something went wrong in stepwatch. The server's log has the details."
+
 
 class Backend:
-    def __init__(self, database: Database, control: Control, alerts: AlertService, rules: Rules, links: Links) -> None:
+    def __init__(
+        self,
+        database: Database,
+        control: Control,
+        alerts: AlertService,
+        rules: Rules,
+        links: Links,
+        min_silence_seconds: float,
+    ) -> None:
         self.database, self.control, self.alerts, self.links = database, control, alerts, links
         self.subjects = Subjects(rules)
-        self.board = Board(database, rules)
+        self.board = Board(database, rules, min_silence_seconds)
         self._threads = anyio.CapacityLimiter(_THREADS)
 
     async def in_thread(self, work: Callable[[], T]) -> T:

@@ -9,7 +9,7 @@ from typing import Any
 
 from stepwatch.detect.rules import Rules
 from stepwatch.facts import Hparams
-from stepwatch.liveness import liveness
+from stepwatch.liveness import Liveness, liveness
 from stepwatch.report import RunReport
 from stepwatch.store.database import Database
 from stepwatch.store.views import listing
@@ -33,8 +33,8 @@ class Entry:
 
 
 class Board:
-    def __init__(self, database: Database, rules: Rules) -> None:
-        self._database, self._rules = database, rules
+    def __init__(self, database: Database, rules: Rules, min_silence_seconds: float) -> None:
+        self._database, self._rules, self._min_silence_seconds = database, rules, min_silence_seconds
         self._entries: dict[int, Entry] = {}
         # Tells this board's serials from those of another server, or of an earlier start.
         self._epoch = secrets.token_hex(4)
@@ -57,6 +57,9 @@ class Board:
             rows = [entry.row for entry in self._entries.values() if whole or entry.serial > since]
             return {"cursor": f"{self._epoch}-{self._serial}", "whole": whole, "rows": rows}
 
+    def liveness_of(self, run: RunReport) -> Liveness:
+        return liveness(time.time() - run.written_at, run.rhythm_seconds, run.status, self._min_silence_seconds)
+
     def _refresh(self) -> None:
         self._serial += 1
         with self._database.read() as connection:
@@ -70,12 +73,9 @@ class Board:
                 for subject in subjects.load(connection, stale[start : start + _RUNS_AT_ONCE], self._rules):
                     entry = Entry(subject.report, subject.facts.hparams, _row(subject), self._serial)
                     self._entries[subject.report.id] = entry
-        now = time.time()
         for entry in self._entries.values():
-            run = entry.report
-            passing = {"state": liveness(now - run.written_at, run.rhythm_seconds, run.status).value}
-            if not passing.items() <= entry.row.items():
-                entry.row, entry.serial = entry.row | passing, self._serial
+            if (state := self.liveness_of(entry.report).value) != entry.row.get("state"):
+                entry.row, entry.serial = entry.row | {"state": state}, self._serial
 
 
 def _row(subject: Subject) -> Row:
@@ -85,8 +85,10 @@ def _row(subject: Subject) -> Row:
         "id": run.id,
         "revision": run.revision,
         "name": run.name,
+        "order": words.natural_order(run.name),
         "job": run.job,
         "verdict": run.verdict.value,
+        "handled": _handled(subject),
         "firstStep": run.first_step,
         "lastStep": run.last_step,
         "anomalies": _kinds(run),
@@ -97,6 +99,12 @@ def _row(subject: Subject) -> Row:
         "problems": len(run.problems),
         "hparams": {name: _json_value(value) for name, value in subject.facts.hparams.items()},
     }
+
+
+def _handled(subject: Subject) -> str:
+    deciding = next((report.id for report in subject.report.incidents if report.deciding), 0)
+    marked = subject.marks.incidents.get(deciding)
+    return words.MARKS[marked.mark] if marked else "Muted" if subject.marks.muted else ""
 
 
 def _kinds(run: RunReport) -> list[Row]:

@@ -1,7 +1,6 @@
 """The Dash app. One callback draws the pages and keeps them current, and one carries out what the user asks for."""
 
 import hashlib
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -10,10 +9,9 @@ from dash import ClientsideFunction, Input, Output, no_update
 from fastapi import FastAPI
 from plotly.io.json import to_json_plotly
 
-from stepwatch.errors import StepwatchError
 from stepwatch_dashboard import actions
-from stepwatch_dashboard.backend import Backend
-from stepwatch_dashboard.links import Page
+from stepwatch_dashboard.backend import Backend, explained
+from stepwatch_dashboard.links import ASSETS, Page
 from stepwatch_dashboard.pages import alerts, charts, compare, logdirs, run, runs, shell, widgets
 from stepwatch_dashboard.pages.sheet import Sheet
 
@@ -26,7 +24,7 @@ _PAGES = {
 }
 
 
-def create(backend: Backend, assets: Path) -> FastAPI:
+def create(backend: Backend) -> FastAPI:
     # Mantine 3 refuses the React version that Dash has by default.
     dash._dash_renderer._set_react_version("19.2.4")  # type: ignore[no-untyped-call]
     server = FastAPI(openapi_url=None)
@@ -36,7 +34,8 @@ def create(backend: Backend, assets: Path) -> FastAPI:
         title="stepwatch",
         update_title="",
         index_string=shell.index(backend.links),
-        assets_folder=str(assets),
+        assets_folder=str(ASSETS),
+        assets_path_ignore=["^report$"],
         requests_pathname_prefix=backend.links.page(Page.RUNS),
         routes_pathname_prefix="/",
         suppress_callback_exceptions=True,
@@ -51,8 +50,10 @@ def create(backend: Backend, assets: Path) -> FastAPI:
         return await backend.in_thread(lambda: _update(backend, wanted["address"], wanted["known"]))
 
     @app.callback(Output("outcome", "data"), Input("action", "data"), prevent_initial_call=True)
-    async def act(action: dict[str, Any]) -> actions.Outcome:
-        return await backend.in_thread(lambda: actions.perform(backend, action))
+    async def act(action: dict[str, Any]) -> dict[str, Any]:
+        outcome = await backend.in_thread(lambda: actions.perform(backend, action))
+        # The serial makes two equal outcomes in a row both count as a change.
+        return outcome._asdict() | {"serial": action.get("serial")}
 
     # Dash calls back when a page appears only if an output is on it. These outputs are never set.
     for function, dependencies in {
@@ -72,9 +73,9 @@ def _update(backend: Backend, address: str, known: dict[str, str]) -> tuple[Any,
     sheet = Sheet(backend, dict(parse_qsl(parts.query)), f"{parts.scheme}://{parts.netloc}")
     try:
         body = _PAGES[Page(parts.path)](sheet)
-    except StepwatchError as error:
+    except Exception as error:
         sheet = Sheet(backend, {}, title="Nothing to show")
-        body = [sheet.live("refusal", widgets.refusal(str(error), backend.links))]
+        body = [sheet.live("refusal", widgets.refusal(explained(error), backend.links))]
     digests = {name: _digest(content) for name, content in (sheet.sections | sheet.data).items()}
     whole = digests.keys() != known.keys()
     changed = {name for name, digest in digests.items() if whole or known[name] != digest}

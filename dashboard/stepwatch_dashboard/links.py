@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from stepwatch.links import run_path
+
+ASSETS = Path(__file__).parent / "assets"
 
 
 class Page(StrEnum):

@@ -6,19 +6,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from stepwatch.alerts.marks import RunMarks
 from stepwatch.detect.roles import roles_of
 from stepwatch.detect.rules import Rules
 from stepwatch.errors import NotFound
 from stepwatch.facts import RunFacts, SeriesFacts, WriterFacts
 from stepwatch.judgement import Anomaly
-from stepwatch.report import RunReport
+from stepwatch.report import IncidentReport, RunReport
 from stepwatch.store import reports, runs
+from stepwatch.store.alerts import marks
 from stepwatch.store.database import Connection, Outdated
 from stepwatch.store.views import listing
 from stepwatch.vocabulary import Role, Shape, Source
 
 _KEPT_SUBJECTS = 128
+_OTHER_AXIS_RATIO = 3
 _LOSSES = (Role.TRAINING_LOSS, Role.ADVERSARIAL_LOSS, Role.LOSS_TERM, Role.VALIDATION_LOSS)
+
+
+def same_axis(reach: int, other_reach: int) -> bool:
+    """Series of which one's steps run much further than the other's count different things: epochs and batches, say."""
+    shorter, longer = sorted((max(reach, 1), max(other_reach, 1)))
+    return longer <= shorter * _OTHER_AXIS_RATIO
 
 
 class Key(NamedTuple):
@@ -43,6 +52,7 @@ class Holder(NamedTuple):
 class Subject:
     report: RunReport
     facts: RunFacts
+    marks: RunMarks
     rules: Rules
 
     @cached_property
@@ -80,6 +90,12 @@ class Subject:
                 if key := self._key_of(anomaly):
                     found.setdefault(key, []).append(anomaly)
         return {key: sorted(its_own, key=lambda anomaly: anomaly.first_step) for key, its_own in found.items()}
+
+    @property
+    def other_incidents(self) -> list[IncidentReport]:
+        """All but the main one, newest first."""
+        main = self.report.main_incident
+        return [report for report in reversed(self.report.incidents) if report is not main]
 
     def size(self, key: Key) -> int:
         return sum(holder.series.count for holder in self.holders[key])
@@ -127,4 +143,5 @@ class Subjects:
 def load(connection: Connection, run_ids: list[int], rules: Rules) -> list[Subject]:
     """Worst first."""
     facts = dict(listing.facts(connection, run_ids))
-    return [Subject(report, facts[report.id], rules) for report in reports.by_ids(connection, run_ids)]
+    marked = marks.of_runs(connection, run_ids)
+    return [Subject(run, facts[run.id], marked[run.id], rules) for run in reports.by_ids(connection, run_ids)]

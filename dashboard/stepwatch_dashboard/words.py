@@ -3,6 +3,7 @@
 import math
 import re
 
+from stepwatch.alerts.vocabulary import Mark
 from stepwatch.vocabulary import Cause, Kind, Role, Source
 
 KINDS = {
@@ -25,9 +26,10 @@ CAUSES = {
     Cause.LOSS_FUNCTION: "Loss function",
     Cause.OTHER: "Another cause",
 }
+MARKS = {Mark.ACKNOWLEDGED: "Acknowledged", Mark.FALSE_ALARM: "False alarm"}
 SOURCES = {Source.EVENTS: "event file", Source.PUSH: "pushed", Source.TABLE: "table", Source.LOG: "console log"}
 
-_DIGITS = re.compile(r"(\d{1,18})")
+_WHOLE_NUMBER = re.compile(r"(?<!\d)(?<!0\.)\d+")
 _TIME_UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -60,9 +62,9 @@ def time_unit(seconds: float) -> tuple[int, str]:
     return next((unit for unit in _TIME_UNITS if seconds >= 2 * unit[0]), _TIME_UNITS[-1])
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts layer_2 before layer_10."""
-    return [int(part) if place % 2 else part.lower() for place, part in enumerate(_DIGITS.split(name))]
+def natural_order(name: str) -> str:
+    """A sort key that puts layer_2 before layer_10, and lr0.003 before lr0.01."""
+    return _WHOLE_NUMBER.sub(lambda number: number[0].zfill(12), name.lower())
 
 
 def sentence(text: str) -> str:

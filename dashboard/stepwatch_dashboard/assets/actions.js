@@ -2,8 +2,7 @@
 
 (() => {
   const { element, set } = stepwatch;
-  const COLOURS = { done: "green", caution: "yellow", error: "red" };
-  const ICONS = { done: "healthy", caution: "warning", error: "failed" };
+  const COLOURS = { healthy: "green", warning: "yellow", failed: "red" };
   let serial = 0;
   let asker = null;
 
@@ -21,13 +20,13 @@
     const dialog = asker.closest("[data-dialog]")?.dataset.dialog;
     const place = asker.querySelector(".outcome");
     asker.ariaBusy = null;
-    if (place && tone !== "done") {
-      const icon = element("span", { class: `icon icon-${ICONS[tone]}` });
-      place.replaceChildren(element("div", { class: `notice ${ICONS[tone]}` }, icon, element("div", {}, message)));
+    if (place && tone !== "healthy") {
+      const icon = element("span", { class: `icon icon-${tone}` });
+      place.replaceChildren(element("div", { class: `notice ${tone}` }, icon, element("div", {}, message)));
     } else {
       if (dialog) set(dialog, { opened: false });
       const notification = { action: "show", id: `outcome-${serial}`, message, color: COLOURS[tone], withBorder: true };
-      set("notifications", { sendNotifications: [{ ...notification, autoClose: tone === "done" ? 5000 : 15000 }] });
+      set("notifications", { sendNotifications: [{ ...notification, autoClose: tone === "healthy" ? 5000 : 15000 }] });
     }
     stepwatch.refresh();
     stepwatch.emit("change");
@@ -44,6 +43,6 @@
     const form = event.target;
     if (!form.dataset.form) return;
     event.preventDefault();
-    ask(form, { ...Object.fromEntries(new FormData(form)), name: form.dataset.form });
+    ask(form, { ...Object.fromEntries(new FormData(form)), action: form.dataset.form });
   });
 })();

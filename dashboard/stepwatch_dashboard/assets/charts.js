@@ -59,6 +59,7 @@
       this.chart = chart;
       this.role.textContent = chart.note ?? "";
       this.node.classList.toggle("wide", Boolean(chart.height));
+      this.node.classList.toggle("sweep", Boolean(chart.figure));
       if (chart.height) this.plot.style.height = `${chart.height}px`;
     }
 

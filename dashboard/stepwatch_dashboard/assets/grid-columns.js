@@ -6,7 +6,7 @@
   const icon = (name) => h("span", { className: `icon icon-${name}`, "aria-hidden": true });
   const capitalised = (word) => word[0].toUpperCase() + word.slice(1);
   const VERDICTS = ["failed", "warning", "healthy"];
-  const collator = new Intl.Collator(undefined, { numeric: true });
+  const byName = (a, b) => (a.order > b.order) - (a.order < b.order);
 
   stepwatch.runUrl = (run) => `${prefix}/run?${new URLSearchParams({ name: run.name })}`;
 
@@ -15,17 +15,17 @@
     VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) ||
     Boolean(a.handled) - Boolean(b.handled) ||
     (b.state === "live") - (a.state === "live") ||
-    collator.compare(a.name, b.name);
+    byName(a, b);
 
   const Verdict = ({ data }) => h("span", { className: `badge ${data.verdict}` }, icon(data.verdict), capitalised(data.verdict));
 
+  /** Below another run of its job, a run needs only the part of its name that differs. */
   function Name({ data }) {
-    const job = data.name.startsWith(`${data.job}/`) ? `${data.job}/` : "";
-    const name = h("bdi", null, job && h("span", { className: "hint" }, job), data.name.slice(job.length));
+    const name = data.follows && data.name.startsWith(`${data.job}/`) ? data.name.slice(data.job.length + 1) : data.name;
     return h(
       "span",
-      { className: "name" },
-      h("a", { href: stepwatch.runUrl(data), title: data.name }, name),
+      { className: data.follows ? "name follower" : "name" },
+      h("a", { href: stepwatch.runUrl(data), title: data.name, "aria-label": data.name }, h("bdi", null, name)),
       data.handled && h("span", { className: "chip" }, data.handled),
       data.problems > 0 && h("span", { className: "warning", title: "Not everything could be read" }, icon("file")),
     );
@@ -99,28 +99,30 @@
     {
       colId: "name",
       headerName: "Run",
-      valueGetter: ({ data }) => `${data.name} ${data.handled} ${data.problems}`,
-      comparator: (_a, _b, one, other) => collator.compare(one.data.name, other.data.name),
+      valueGetter: ({ data }) => `${data.name} ${data.handled} ${data.problems} ${data.follows}`,
+      comparator: (_a, _b, one, other) => byName(one.data, other.data),
       cellRenderer: Name,
-      flex: 3,
-      minWidth: 120,
+      flex: 4,
+      minWidth: 230,
       leastWidth: 0,
     },
     { field: "firstStep", headerName: "First bad step", width: 132, cellClass: "ag-right-aligned-cell first-step", ...numeric, leastWidth: 0 },
-    { colId: "anomalies", headerName: "Anomalies", valueGetter: described, cellRenderer: Anomalies, flex: 5, minWidth: 190, sortable: false, filter: "agTextColumnFilter", leastWidth: 640 },
-    { field: "revision", headerName: "Loss", width: 132, cellRenderer: Sparkline, sortable: false, leastWidth: 860 },
-    { field: "loss", headerName: "Last loss", width: 106, ...numeric, valueFormatter: ({ data }) => data.lossText, leastWidth: 1180 },
-    { field: "lastStep", headerName: "Last step", width: 108, ...numeric, leastWidth: 1180 },
+    { colId: "anomalies", headerName: "Anomalies", valueGetter: described, cellRenderer: Anomalies, flex: 5, minWidth: 200, sortable: false, filter: "agTextColumnFilter", leastWidth: 760 },
+    { field: "revision", headerName: "Loss", width: 120, cellRenderer: Sparkline, sortable: false, leastWidth: 900 },
+    { field: "loss", headerName: "Last loss", width: 102, ...numeric, valueFormatter: ({ data }) => data.lossText, leastWidth: 1260 },
+    { field: "lastStep", headerName: "Last step", width: 102, ...numeric, leastWidth: 1260 },
     {
       colId: "updated",
       headerName: "Updated",
       valueGetter: ({ data }) => `${data.state} ${ago(data.writtenAt)}`,
       comparator: (_a, _b, one, other) => one.data.writtenAt - other.data.writtenAt,
       cellRenderer: Updated,
-      width: 176,
-      leastWidth: 1000,
+      width: 164,
+      leastWidth: 1060,
     },
   ];
+
+  const PHONE = [{ width: 92 }, { minWidth: 120 }, { headerName: "From step", width: 84, filter: false }];
 
   function hparamColumn(name, allNumbers) {
     const valueFormatter = ({ value }) => (typeof value === "number" ? String(Number(value.toPrecision(7))) : String(value ?? ""));
@@ -132,7 +134,7 @@
   /** A narrow window gets the columns that matter most. `hparams` are pairs of a name and whether it is numeric. */
   stepwatch.gridColumns = (hparams) => {
     const fitting = COLUMNS.filter(({ leastWidth }) => innerWidth >= leastWidth).map(({ leastWidth, ...column }) => column);
-    if (innerWidth < 640) Object.assign(fitting[2], { headerName: "From step", width: 88, filter: false });
+    if (innerWidth < 640) PHONE.forEach((changes, at) => Object.assign(fitting[at], changes));
     fitting.splice(3, 0, ...hparams.map((each) => hparamColumn(...each)));
     return fitting.map((column) => ({ cellDataType: false, suppressMovable: true, ...column }));
   };

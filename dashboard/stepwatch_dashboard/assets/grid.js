@@ -50,6 +50,7 @@
   function keepJobsTogether({ nodes }) {
     const jobs = new Map();
     for (const node of nodes) jobs.get(node.data.job)?.push(node) ?? jobs.set(node.data.job, [node]);
+    for (const members of jobs.values()) members.forEach((node, at) => (node.data.follows = at > 0));
     [...jobs.values()].flat().forEach((node, at) => (nodes[at] = node));
   }
 
@@ -78,6 +79,7 @@
   function summarise() {
     const [link, count] = ["compare", "shown"].map((id) => document.getElementById(id));
     if (!grid || !link) return;
+    grid.refreshCells({ columns: ["name"] });
     const listed = [];
     grid.forEachNodeAfterFilter(({ data }) => listed.push(data));
     const selected = grid.getSelectedRows();

@@ -6,7 +6,7 @@
   function themed(layout) {
     const style = getComputedStyle(document.documentElement);
     const colour = (name) => style.getPropertyValue(name).trim();
-    const axis = { gridcolor: colour("--grid"), zeroline: false, exponentformat: "e", ticklabelstandoff: 4 };
+    const axis = { gridcolor: colour("--grid"), zeroline: false, ticks: "", exponentformat: "e", ticklabelstandoff: 4 };
     const spike = { showspikes: true, spikemode: "across", spikethickness: -1, spikedash: "solid" };
     return {
       showlegend: false,

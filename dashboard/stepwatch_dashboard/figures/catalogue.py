@@ -10,6 +10,7 @@ from stepwatch_dashboard.figures.frames import Json
 from stepwatch_dashboard.subjects import Key, Subject
 
 _MAX_INVOLVED = 6
+_FEW_CHARTS = 9
 _CONTEXT = (Role.GRADIENT_NORM, Role.LEARNING_RATE, Role.LOSS_SCALE)
 _ROLE_ORDER = {role: rank for rank, role in enumerate(Role)}
 _MAP_ROW_PIXELS = 18
@@ -17,24 +18,29 @@ _MAP_ROW_PIXELS = 18
 
 def of_run(subject: Subject) -> list[Json]:
     """Groups of charts: the series that matter most, then the rest by the prefix of their tags."""
-    leading = leading_keys(subject)
-    several_sources = len({key.source for key in subject.holders}) > 1
-    rest = sorted(subject.holders.keys() - set(leading), key=lambda key: (words.natural_order(key.tag), key))
-    charts = {key: _chart(subject, key, several_sources) for key in subject.holders}
-    first = [charts[key] for key in leading]
-    groups = _by_prefix([charts[key] for key in rest])
-    if layers := variance.layers(subject):
-        height = 70 + _MAP_ROW_PIXELS * max(min(len(layers), variance.MAX_LAYERS), 4)
-        layer_map = {"title": "Moving variance by layer", "query": {"kind": "variance"}, "height": height}
-        if layers[0] in subject.anomalies:
-            first.insert(min(len(first), 3), layer_map)
-        else:
-            groups.insert(0, {"title": "Normalisation layers", "charts": [layer_map]})
+    rest = subject.holders.keys() - set(_leading_keys(subject))
+    ordered = sorted(rest, key=lambda key: (words.natural_order(key.tag), key))
+    groups = _by_prefix([_chart(subject, key) for key in ordered])
+    if (layers := variance.layers(subject)) and layers[0] not in subject.anomalies:
+        groups.insert(0, {"title": "Normalisation layers", "charts": [_layer_map(layers)]})
+    first = leading_charts(subject)
     title = "Involved in the incident" if subject.report.incidents else "Overview"
-    return [{"title": title, "charts": first}, *groups] if first else groups
+    return _under_headings([{"title": title, "charts": first}, *groups])
 
 
-def leading_keys(subject: Subject) -> list[Key]:
+def leading_charts(subject: Subject) -> list[Json]:
+    charts = [_chart(subject, key) for key in _leading_keys(subject)]
+    if (layers := variance.layers(subject)) and layers[0] in subject.anomalies:
+        charts.insert(3, _layer_map(layers))
+    return charts
+
+
+def _layer_map(layers: list[Key]) -> Json:
+    height = 50 + _MAP_ROW_PIXELS * max(min(len(layers), variance.MAX_LAYERS), 5)
+    return {"title": "Moving variance by layer", "query": {"kind": "variance"}, "height": height}
+
+
+def _leading_keys(subject: Subject) -> list[Key]:
     """What broke, the loss, and what usually explains a failure."""
     # Of 300 layers that turned NaN together, a few say it all; the first of each other kind must not be crowded out.
     seen: Counter[object] = Counter()
@@ -63,17 +69,28 @@ def of_comparison(subjects: Sequence[Subject]) -> list[Json]:
     first = [charts.pop(tag) for tag in watched[:_MAX_INVOLVED]]
     if len(losses) > 1:
         first.insert(0, {"title": "Loss", "note": "each run's own, by whatever name", "query": {"kind": "overlay"}})
-    return ([{"title": "Overview", "charts": first}] if first else []) + _by_prefix(list(charts.values()))
+    return _under_headings([{"title": "Overview", "charts": first}, *_by_prefix(list(charts.values()))])
 
 
-def _chart(subject: Subject, key: Key, name_source: bool) -> Json:
-    notes = [words.role(subject.roles[key.tag]), "histogram" * (key.shape is Shape.HISTOGRAM)]
+def _chart(subject: Subject, key: Key) -> Json:
+    role = words.role(subject.roles[key.tag])
+    notes = [
+        words.SOURCES[key.source] if key.source is not next(iter(subject.holders)).source else "",
+        role if role != key.tag.lower().replace("_", " ") else "",
+    ]
     return {
         "title": key.tag,
-        "note": " · ".join(filter(None, [*notes, words.SOURCES[key.source] * name_source])),
+        "note": " · ".join(filter(None, notes)),
         "query": {"kind": key.shape.value, "tag": key.tag, "source": key.source.value},
         "csv": key.shape is Shape.SCALAR,
     }
+
+
+def _under_headings(groups: list[Json]) -> list[Json]:
+    """A few charts are easier to take in side by side than each under a heading."""
+    charts = [chart for group in groups for chart in group["charts"]]
+    merged = [{"title": "All tags", "charts": charts}] if len(charts) <= _FEW_CHARTS else groups
+    return [group for group in merged if group["charts"]]
 
 
 def _by_prefix(charts: list[Json]) -> list[Json]:

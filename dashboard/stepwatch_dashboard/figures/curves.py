@@ -14,10 +14,18 @@ from stepwatch_dashboard.subjects import Holder, Key, Subject
 _MAX_SMOOTHED_POINTS = 500
 
 
-class Stretch(NamedTuple):
-    """One unbroken line: a writer's points in order of step, before or after the cut that superseded it."""
+class Share(NamedTuple):
+    """A writer's points between two steps, both included."""
 
     holder: Holder
+    first: int
+    last: int
+
+
+class Stretch(NamedTuple):
+    """One unbroken line, in order of step."""
+
+    shares: tuple[Share, ...]
     superseded: bool
     # Holds every spike, and the bounds of every non-finite span.
     series: Series
@@ -26,21 +34,38 @@ class Stretch(NamedTuple):
 def stretches(
     connection: Connection, subject: Subject, key: Key, first: int, last: int, max_points: int
 ) -> list[Stretch]:
-    """Oldest writer first. The series have yet to be reduced."""
-    found = []
+    """A writer that carries on from another extends its line; one that works beside it has a line of its own.
+
+    The series have yet to be reduced.
+    """
+    found: list[Stretch] = []
     for holder in subject.holders[key]:
         cut = last + 1 if holder.cut is None else holder.cut
         for superseded, low, high in ((False, first, min(last, cut - 1)), (True, max(first, cut), last)):
-            if low <= high:
-                series = points.overview(connection, holder.writer.id, holder.number, low, high, max_points)
-                found += [Stretch(holder, superseded, reduction.in_step_order(series))] if series.size else []
+            if low > high:
+                continue
+            series = points.overview(connection, holder.writer.id, holder.number, low, high, max_points)
+            if series.size:
+                _add(found, Stretch((Share(holder, low, high),), superseded, reduction.in_step_order(series)))
     return found
+
+
+def _add(found: list[Stretch], new: Stretch) -> None:
+    for place, old in enumerate(found):
+        if not (old.superseded or new.superseded) and old.series.steps[-1] < new.series.steps[0]:
+            found[place] = Stretch(old.shares + new.shares, False, Series.join([old.series, new.series]))
+            return
+    found.append(new)
 
 
 def smoothed(connection: Connection, stretch: Stretch, weight: float) -> Series:
     """TensorBoard's moving average. A long series is first averaged down; its extremes would give a false mean."""
-    holder, steps = stretch.holder, stretch.series.steps
-    sample = sampling.evenly_spread(connection, holder.writer.id, holder.number, int(steps[0]), int(steps[-1]))
+    sample = Series.join(
+        [
+            sampling.evenly_spread(connection, holder.writer.id, holder.number, first, last)
+            for holder, first, last in stretch.shares
+        ]
+    )
     sample = reduction.in_step_order(sample.take(np.isfinite(sample.values)))
     if sample.size > _MAX_SMOOTHED_POINTS:
         edges = np.linspace(0, sample.size, _MAX_SMOOTHED_POINTS + 1).astype(np.int64)

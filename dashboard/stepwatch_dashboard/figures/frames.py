@@ -14,15 +14,14 @@ from stepwatch.vocabulary import IncidentState, Severity
 from stepwatch_dashboard import words
 from stepwatch_dashboard.figures import colours
 from stepwatch_dashboard.figures.requests import FigureRequest
-from stepwatch_dashboard.subjects import Key, Subject
+from stepwatch_dashboard.subjects import Key, Subject, same_axis
 
 Json = dict[str, Any]
 
 # Plotly's arithmetic overflows near the largest float.
 LARGEST_DRAWN = 1e150
 _MAX_MARKS = 12
-# Series whose steps run this many times further than each other count different things, such as epochs and batches.
-_OTHER_AXIS_RATIO = 3
+_MARKERS_ACROSS = 24
 # Shares of the chart's width.
 _THINNEST_SPAN = 0.004
 _LABEL_WIDTH = 0.4
@@ -66,8 +65,7 @@ def marks_of(subject: Subject, key: Key) -> list[Mark]:
     if main := subject.report.main_incident:
         incident = main.incident
         lead = next((each for each in incident.anomalies if each.first_step == incident.first_step), None)
-        reaches = sorted(max(reach, 1) for reach in (subject.extent(key)[1], subject.reach(lead) if lead else 0))
-        on_axis = lead is not None and reaches[1] <= reaches[0] * _OTHER_AXIS_RATIO
+        on_axis = lead is not None and same_axis(subject.extent(key)[1], subject.reach(lead))
         if on_axis and all(mark.step != incident.first_step for mark in marks):
             colour = colours.CRITICAL if incident.severity is Severity.CRITICAL else colours.WARNING
             faded = incident.state is IncidentState.SUPERSEDED
@@ -131,6 +129,12 @@ class Frame:
             return None
         position = float(np.interp(step, series.steps, self.positions(subject, series)))
         return position if math.isfinite(position) else None
+
+    def spaced(self, series: Series) -> Series:
+        """So few of the points, each the largest in its neighbourhood, that their markers do not touch."""
+        slots = (series.steps.astype(np.float64) - self.first) * _MARKERS_ACROSS // (self.last - self.first or 1)
+        largest_first = np.argsort(-np.abs(series.values), kind="stable")
+        return series.take(largest_first[np.unique(slots[largest_first], return_index=True)[1]])
 
     def mark(self, position: float | None, mark: Mark) -> None:
         if position is None or (self.zoomed and not self.first <= mark.step <= self.last):

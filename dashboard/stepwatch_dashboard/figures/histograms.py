@@ -37,11 +37,21 @@ def over_time(connection: Connection, subject: Subject, key: Key, request: Figur
 
     if superseded.size:
         frame.traces += _bands(frame, subject, superseded, scale, colours.FADED)
-        frame.notes.append("Grey: superseded by a later attempt")
+        frame.notes.append("Grey: superseded")
     if current.size and heat:
         frame.traces.append(_heat_map(frame, subject, current, scale))
     elif current.size:
         frame.traces += _bands(frame, subject, current, scale, colours.LINE)
+
+    for column, symbol, edge, beyond in (
+        (histograms.HIGH, "triangle-up", scale.high, np.greater),
+        (histograms.LOW, "triangle-down", scale.low, np.less),
+    ):
+        outside = _column(current, column).take(beyond(current.values[:, column], edge))
+        if outside.size:
+            some = frame.spaced(outside)
+            look = {"mode": "markers", "marker": {"symbol": symbol, "color": colours.LINE, "size": 7}}
+            frame.traces.append(frame.along(subject, some) | look | {"y": [edge] * some.size, "hoverinfo": "skip"})
 
     broken = current.values[:, histograms.BROKEN] > 0
     frame.shade(subject, current, broken)

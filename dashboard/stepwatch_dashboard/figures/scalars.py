@@ -9,7 +9,7 @@ from stepwatch import reduction
 from stepwatch.batch import Series
 from stepwatch.errors import NotFound
 from stepwatch.store.database import Connection
-from stepwatch.vocabulary import Shape, Source
+from stepwatch.vocabulary import Role, Shape, Source
 from stepwatch_dashboard import words
 from stepwatch_dashboard.figures import colours, curves, scales
 from stepwatch_dashboard.figures.curves import Stretch
@@ -20,9 +20,9 @@ from stepwatch_dashboard.subjects import Key, Subject
 
 _MAX_POINTS = 1000
 _MAX_POINTS_OVERLAID = 6000
+_LEAST_POINTS = 50
 # So few points are each drawn as a dot.
 _FEW_POINTS = 40
-_MAX_OFF_SCALE_MARKERS = 24
 
 
 class _Line(NamedTuple):
@@ -62,7 +62,8 @@ def _chart(connection: Connection, lines: Sequence[_Line], request: FigureReques
     healthy, broken_lines = [], 0
     for line in lines:
         stretches = curves.stretches(connection, line.subject, line.key, frame.first, frame.last, max_points)
-        reduced = [each._replace(series=reduction.reduce(each.series, max_points)) for each in stretches]
+        budget = max(min(max_points, 2 * max_points // (len(stretches) or 1)), _LEAST_POINTS)
+        reduced = [each._replace(series=reduction.reduce(each.series, budget)) for each in stretches]
         drawn += [(line, stretch) for stretch in reduced]
         whole = reduction.in_step_order(Series.join([stretch.series for stretch in reduced]))
         healthy.append(scales.healthy_values(whole, min((mark.step for mark in line.marks), default=None)))
@@ -73,7 +74,9 @@ def _chart(connection: Connection, lines: Sequence[_Line], request: FigureReques
             _shade_nonfinite(frame, line.subject, stretches)
 
     everything = [stretch.series.values for _, stretch in drawn]
-    scale = scales.choose(everything, healthy if request.outliers == "clip" else [], log=request.scale == "log")
+    # A leap of the learning rate is the very thing to be seen.
+    clip = request.outliers == "clip" and lines[0].subject.roles[lines[0].key.tag] is not Role.LEARNING_RATE
+    scale = scales.choose(everything, healthy if clip else [], log=request.scale == "log")
     for line, stretch in sorted(drawn, key=lambda pair: not pair[1].superseded):
         smooth = request.smoothing > 0 and not stretch.superseded and stretch.series.size > 2
         frame.traces.append(_curve(frame, scale, line, stretch, faint=smooth))
@@ -85,7 +88,7 @@ def _chart(connection: Connection, lines: Sequence[_Line], request: FigureReques
     if broken_lines and lines[0].name:
         frame.notes.append(f"✕ NaN or Inf in {words.count(broken_lines, 'run')}")
     if any(stretch.superseded for _, stretch in drawn):
-        frame.notes.append("Dotted grey: superseded by a later attempt")
+        frame.notes.append("Grey: superseded")
     if request.scale == "log" and not scale.log:
         frame.notes.append("Linear scale: no value is above zero")
     frame.notes += scale.notes(np.concatenate([np.empty(0), *everything]))
@@ -152,7 +155,7 @@ def _edge_markers(frame: Frame, scale: Scale, line: _Line, stretch: Stretch) -> 
     for symbol, edge, chosen in kinds:
         if not chosen.any():
             continue
-        some = reduction.reduce(series.take(chosen), _MAX_OFF_SCALE_MARKERS)
+        some = frame.spaced(series.take(chosen))
         cross = symbol == "x-thin"
         colour = colours.FADED if stretch.superseded else colours.CRITICAL if cross and not line.name else line.colour
         whose = "<br>%{fullData.name}" if line.name else ""

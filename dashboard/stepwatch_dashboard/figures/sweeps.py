@@ -99,6 +99,7 @@ def _figure(samples: Sequence[_Sample], numbers: Sequence[float], rule: str, lin
             text if len(text) <= _MAX_LABEL_CHARS else text[:_MAX_LABEL_CHARS] + "…" for text in ticks.values()
         ]
         x_axis |= {"tickvals": list(ticks), "ticktext": list(map(as_text, shortened)), "automargin": True}
+    x_axis |= {} if numbers else {"range": [-0.5, len(categories) - 0.5]}
     rows = {"tickvals": [0, 1, 2], "ticktext": [verdict.capitalize() for verdict in _MARKERS], "range": [2.5, -0.5]}
     layout = {"xaxis": x_axis, "yaxis": rows | {"automargin": True}, "hovermode": "closest"}
     return {"data": traces, "layout": layout, "notes": [rule] if rule else []}

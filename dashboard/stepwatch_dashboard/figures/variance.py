@@ -1,7 +1,7 @@
 """A map of each normalisation layer's moving variance against its own past, which shows which layer went first."""
 
 import math
-import os
+import re
 
 import numpy as np
 
@@ -21,7 +21,7 @@ MAX_LAYERS = 24
 
 _MAX_COLUMNS = 150
 _MAX_SCALARS = 2000
-_MAX_LABEL_CHARS = 26
+_MAX_LABEL_CHARS = 24
 # The colours run from the usual level to this many powers of ten above it.
 _DECADES = 4
 _HEAT = [[0, "rgba(139,146,158,0.14)"], [0.12, "rgba(245,197,66,0.45)"], [0.5, "#f08c1a"], [1, "#b8232f"]]
@@ -48,7 +48,8 @@ def layer_map(connection: Connection, subject: Subject, request: FigureRequest) 
     ratios = [_against_own_past(_largest(connection, subject, key), onset) for key in keys]
     ratios = [each.take((each.steps >= frame.first) & (each.steps <= frame.last)) for each in ratios]
     steps = np.unique(np.concatenate([each.steps for each in ratios]))
-    columns = steps[:: math.ceil(len(steps) / _MAX_COLUMNS) or 1]
+    onsets = steps[np.isin(steps, [_onset(subject, key) for key in keys])]
+    columns = np.union1d(steps[:: math.ceil(len(steps) / _MAX_COLUMNS) or 1], onsets)
     cells = np.array([_binned(each, columns) for each in ratios])
 
     if columns.size:
@@ -88,8 +89,10 @@ def _against_own_past(series: Series, onset: int | None) -> Series:
     usable = series.take(np.isfinite(series.values) & (series.values > 0))
     before = usable.values[usable.steps < onset] if onset is not None else usable.values
     usual = np.median(before) if before.size else usable.values[0] if usable.size else 1.0
-    with np.errstate(over="ignore"):
-        ratios = np.where(np.isfinite(series.values), np.minimum(series.values / usual, 1e300), np.inf)
+    # A variance starts at 1 and may take a while to come down to its level; that is no blowup.
+    levels = np.maximum(np.minimum.accumulate(series.values), usual)
+    with np.errstate(over="ignore", invalid="ignore"):
+        ratios = np.where(np.isfinite(series.values), np.minimum(series.values / levels, 1e300), np.inf)
     return series._replace(values=ratios)
 
 
@@ -101,10 +104,15 @@ def _binned(series: Series, columns: Ints) -> Floats:
 
 
 def _heat_maps(columns: list[int], cells: Floats, names: list[str]) -> list[Json]:
-    grid = {"type": "heatmap", "x": columns, "y": list(range(len(names))), "ygap": 2, "hoverongaps": False}
-    hover = {"hovertemplate": "%{text}<br>step %{x:,d}<extra></extra>"}
+    # Given as edges, so that a cell's colour begins at its step and not before.
+    edges = [*columns, columns[-1] + (columns[-1] - columns[-2] if len(columns) > 1 else 1)]
+    grid = {"type": "heatmap", "x": edges, "y": list(range(len(names))), "ygap": 2, "hoverongaps": False}
+    hover = {"hovertemplate": "%{text}<extra></extra>"}
     texts = [
-        [f"<b>{'broken' if math.isinf(cell) else '×' + words.number(cell, 3)}</b>  {name}" for cell in row]
+        [
+            f"<b>{'broken' if math.isinf(cell) else '×' + words.number(cell, 3)}</b>  step {step:,}<br>{name}"
+            for step, cell in zip(columns, row, strict=True)
+        ]
         for name, row in zip(names, cells.tolist(), strict=True)
     ]
     ticks = {"tickvals": list(range(_DECADES + 1)), "ticktext": [f"×{10**power:,}" for power in range(_DECADES + 1)]}
@@ -128,7 +136,10 @@ def _onset_markers(subject: Subject, keys: list[Key]) -> Json:
 
 def _labels(tags: list[str]) -> list[str]:
     """Without the ending that all layers share."""
-    shared = os.path.commonprefix([tag[::-1] for tag in tags])[::-1] if len(tags) > 1 else ""
-    ending = shared[min((shared.index(mark) for mark in "/." if mark in shared), default=len(shared)) :]
-    names = [tag.removesuffix(ending) or tag for tag in tags]
-    return [as_text(name if len(name) <= _MAX_LABEL_CHARS else "…" + name[1 - _MAX_LABEL_CHARS :]) for name in names]
+    names = [re.split(r"(?=[/.])", tag) for tag in tags]
+    while len(names) > 1 and all(len(parts) > 1 and parts[-1] == names[0][-1] for parts in names):
+        names = [parts[:-1] for parts in names]
+    return [
+        as_text(name if len(name) <= _MAX_LABEL_CHARS else "…" + name[1 - _MAX_LABEL_CHARS :])
+        for name in map("".join, names)
+    ]

@@ -1,10 +1,129 @@
-"""Where alerts go, and what became of them."""
+"""Where alerts go, what became of them, and what is muted."""
 
+import dash_mantine_components as dmc
 from dash import html
 
+from stepwatch.alerts.service import DestinationStatus
+from stepwatch.alerts.vocabulary import DeliveryState, Format
+from stepwatch.store.alerts import marks
+from stepwatch.store.alerts.deliveries import Delivery
+from stepwatch.vocabulary import Severity
+from stepwatch_dashboard import words
+from stepwatch_dashboard.links import Links, Page
+from stepwatch_dashboard.pages import widgets
 from stepwatch_dashboard.pages.sheet import Content, Sheet
+
+_MAX_DELIVERIES = 50
+_TONES = {
+    DeliveryState.DELIVERED: "healthy",
+    DeliveryState.PENDING: "past",
+    DeliveryState.FAILED: "failed",
+    DeliveryState.CANCELLED: "finished",
+}
 
 
 def draw(sheet: Sheet) -> Content:
     sheet.title = "Alerts"
-    return [html.H1("Alerts"), sheet.live("destinations", None)]
+    backend = sheet.backend
+    state = sheet.choice("state", ["", *DeliveryState])
+    deliveries = backend.alerts.deliveries(_MAX_DELIVERIES, DeliveryState(state) if state else None)
+    with backend.database.read() as connection:
+        mutes = marks.all_mutes(connection)
+    about = widgets.hint("One alert for each incident, and another only if it gets worse or recovers.")
+    add = widgets.opener("Add destination", "add-destination")
+    tag = dmc.TextInput(name="tag", label="Tag", placeholder="val/loss", **widgets.attributes(data_autofocus="true"))
+    return [
+        html.Div([html.Div([html.H1("Alerts"), about]), add], className="heading"),
+        sheet.live("destinations", _destinations(backend.alerts.destinations())),
+        sheet.live("deliveries", _deliveries(deliveries, state, backend.links)),
+        sheet.live("mutes", _mutes(mutes, backend.links)),
+        widgets.dialog("add-destination", "Send alerts to", "add_destination", *_destination_inputs()),
+        widgets.dialog("mute-tag", "Mute a tag in every run", "mute", tag, submit="Mute"),
+    ]
+
+
+def _destinations(destinations: list[DestinationStatus]) -> Content:
+    if not destinations:
+        advice = "Add a webhook, or a Slack, Discord or Teams URL, here or with --webhook."
+        return widgets.notice("warning", html.B("Alerts go nowhere yet. "), advice)
+    rows = []
+    for each in destinations:
+        waiting = f"{words.count(each.pending, 'alert')} waiting" if each.pending else ""
+        state = [widgets.badge("failed", "Failing"), widgets.hint(each.problem)] if each.problem else []
+        origin = "" if each.removable else "set by a flag or the config file"
+        question = "Stop sending alerts there? Any that are waiting are cancelled."
+        buttons = [
+            each.testable and widgets.action("Send a test", "send_test", key=each.key),
+            each.removable and widgets.confirmed_action("Remove", question, "remove_destination", key=each.key),
+        ]
+        name = [html.Div(each.label), widgets.hint(" · ".join(filter(None, [each.format, origin])))]
+        rows.append([name, each.routing, [*state, widgets.hint(waiting or ("" if state else "Ready"))], buttons])
+    return widgets.card("Destinations", widgets.table(["Name", "Gets", "State", ""], rows, "acting"))
+
+
+def _deliveries(deliveries: list[Delivery], state: str, links: Links) -> Content:
+    filters = [
+        html.A(
+            (each or "all").capitalize(),
+            href=links.page(Page.ALERTS) + (f"?state={each}" if each else ""),
+            **widgets.attributes(aria_current="page") if each == state else {},
+        )
+        for each in ("", *DeliveryState)
+    ]
+    rows = [_delivery(delivery, links) for delivery in deliveries]
+    table = widgets.table(["Alert", "To", "When", "State", ""], rows, "acting") if rows else widgets.hint("None.")
+    rest = widgets.hint(f"The newest {_MAX_DELIVERIES} are shown.") if len(rows) == _MAX_DELIVERIES else None
+    return widgets.card("Deliveries", table, rest, aside=html.Nav(filters, className="choices"))
+
+
+def _delivery(delivery: Delivery, links: Links) -> list[Content]:
+    title = html.A(delivery.title, href=links.run(delivery.run_name)) if delivery.run_name else delivery.title
+    retrying = delivery.state is DeliveryState.PENDING and delivery.error is not None
+    said: list[Content] = [words.sentence(delivery.error)] if delivery.error else []
+    said += [f" Tried {delivery.attempts:,} times."] if delivery.attempts > 1 else []
+    said += [" Next try ", widgets.moment(delivery.due_at), "."] if retrying else []
+    tone, label = ("warning", "Retrying") if retrying else (_TONES[delivery.state], delivery.state.capitalize())
+    return [
+        html.Div(title),
+        delivery.destination_label,
+        widgets.moment(delivery.created_at),
+        [widgets.badge(tone, label), widgets.hint(said)],
+        delivery.state is not DeliveryState.DELIVERED and widgets.action("Retry", "retry", id=delivery.id),
+    ]
+
+
+def _mutes(mutes: list[marks.Mute], links: Links) -> Content:
+    rows = [
+        [
+            html.A(mute.run_name, href=links.run(mute.run_name)) if mute.run_name else "Every run",
+            html.Code(mute.tag) if mute.tag else "Every tag",
+            widgets.action("Unmute", "unmute", run_id=mute.run_id, tag=mute.tag),
+        ]
+        for mute in mutes
+    ]
+    table = widgets.table(["Run", "Tag", ""], rows, "acting") if rows else widgets.hint("Nothing is muted.")
+    return widgets.card("Muted", table, aside=widgets.opener("Mute a tag", "mute-tag", variant="default"))
+
+
+def _destination_inputs() -> list[Content]:
+    formats = [{"value": each, "label": each.capitalize()} for each in Format]
+    severities = [
+        {"value": Severity.CRITICAL, "label": "Failures"},
+        {"value": Severity.WARNING, "label": "Failures and warnings"},
+    ]
+    recoveries = [{"value": "true", "label": "Say so"}, {"value": "false", "label": "Say nothing"}]
+    kinds = [{"value": kind, "label": label} for kind, label in words.KINDS.items()]
+    optional = [
+        dmc.TextInput(name="name", label="Name", placeholder="Shown in place of the URL"),
+        dmc.Select(name="format", label="Format", placeholder="Recognised from the URL", data=formats),
+        dmc.Select(name="severity", label="Send", data=severities, value=Severity.CRITICAL, allowDeselect=False),
+        dmc.PasswordInput(name="secret", label="Signing secret", placeholder="whsec_…, for a webhook"),
+        dmc.TextInput(name="runs", label="Only these runs", placeholder="sweep/*, resnet-*"),
+        dmc.MultiSelect(name="kinds", label="Only these kinds", placeholder="All", data=kinds),
+        dmc.Select(name="recoveries", label="When a run recovers", data=recoveries, value="true", allowDeselect=False),
+    ]
+    about = "A webhook, or a Slack, Discord or Teams URL. It is never shown again."
+    return [
+        dmc.TextInput(name="url", label="URL", description=about, **widgets.attributes(data_autofocus="true")),
+        dmc.SimpleGrid(optional, cols={"base": 1, "xs": 2}, verticalSpacing="xs"),
+    ]

@@ -16,7 +16,8 @@ from stepwatch_dashboard.links import Links, Page
 from stepwatch_dashboard.pages import charts, widgets
 from stepwatch_dashboard.pages.sheet import Content, Sheet
 
-_MAX_DIFFERENCES = 40
+_MAX_DIFFERENCES = 24
+_MAX_ROWS = 50
 _RANGE = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
 
 Styles = dict[int, tuple[str, str]]
@@ -45,12 +46,12 @@ def draw(sheet: Sheet) -> Content:
     back = html.A("Runs", href=links.page(Page.RUNS), className="crumb")
     counts = {verdict: sum(run.verdict is verdict for run in runs) for verdict in Verdict}
     tally = [widgets.badge(verdict, f"{count:,} {verdict}") for verdict, count in counts.items() if count]
-    legend = [_name(run, styles, links) for run in overlaid]
+    legend = [_name(run, styles, links, _flag(run)) for run in overlaid]
     if len(runs) > len(overlaid):
         legend.append(html.Span(f"{len(overlaid)} of the {len(runs):,} runs are overlaid", className="hint"))
     return [
         sheet.live("compare-title", html.Div([back, html.H1(sheet.title), *tally], className="title"), "heading"),
-        sheet.live("compare-table", _side_by_side(overlaid, hparams, differing, styles, links)),
+        sheet.live("compare-table", _side_by_side(runs, hparams, differing, styles, links), "differences"),
         charts.panel(sheet, subjects, groups, sheet.live("compare-legend", legend, "legend")),
     ]
 
@@ -76,11 +77,14 @@ def _spread(runs: list[RunReport]) -> list[RunReport]:
     return [runs[place * (len(runs) - 1) // max(count - 1, 1)] for place in range(count)]
 
 
-def _name(run: RunReport, styles: Styles, links: Links) -> Content:
-    colour, dash = styles[run.id]
+def _name(run: RunReport, styles: Styles, links: Links, *after: Content) -> Content:
+    colour, dash = styles.get(run.id, ("transparent", "solid"))
     swatch = html.Span(className=f"swatch {dash}", style={"color": colour})
-    mark = None if run.verdict is Verdict.HEALTHY else html.Span(widgets.icon(run.verdict), className=run.verdict)
-    return html.A([swatch, run.name, mark], href=links.run(run.name), className="run", title=run.verdict.value)
+    return html.A([swatch, run.name, *after], href=links.run(run.name), className="run", title=run.verdict.value)
+
+
+def _flag(run: RunReport) -> Content:
+    return None if run.verdict is Verdict.HEALTHY else html.Span(widgets.icon(run.verdict), className=run.verdict)
 
 
 def _side_by_side(
@@ -94,11 +98,13 @@ def _side_by_side(
             "" if run.first_step is None else f"{run.first_step:,}",
             *(words.hparam(hparams[run.id].get(name, "–")) for name in names),
         ]
-        for run in runs
+        for run in sorted(runs, key=lambda run: list(Verdict).index(run.verdict))[:_MAX_ROWS]
     ]
     same = len({name for its_own in hparams.values() for name in its_own}) - len(differing)
     about = f"{len(differing):,} differing, {same:,} the same" if differing or same else "None were logged"
     if len(differing) > len(names):
         about += f"; the first {len(names)} are shown"
+    if len(runs) > len(rows):
+        about += f"; the first {len(rows)} runs are shown"
     table = widgets.table(["Run", "Verdict", "First bad step", *names], rows, "unbroken")
     return widgets.card("Hyperparameters that differ", table, aside=widgets.hint(about))

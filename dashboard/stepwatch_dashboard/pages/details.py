@@ -12,12 +12,13 @@ from stepwatch.store.database import Connection
 from stepwatch.store.views import listing
 from stepwatch.vocabulary import Role
 from stepwatch_dashboard import words
-from stepwatch_dashboard.pages import timeline, widgets
-from stepwatch_dashboard.pages.incident import tone_of
+from stepwatch_dashboard.pages import acts, incident, timeline, widgets
 from stepwatch_dashboard.pages.sheet import Content
 from stepwatch_dashboard.subjects import Subject
 
 _MAX_ROWS = 200
+_MAX_ANOMALIES = 60
+_MAX_INCIDENTS = 10
 _MAX_TEXTS = 50
 
 
@@ -35,19 +36,25 @@ def _anomalies(_connection: Connection, subject: Subject) -> Content:
     anomalies = subject.report.anomalies
     if not anomalies:
         return widgets.hint("No anomalies.")
-    rows = [_anomaly(subject, anomaly) for anomaly in anomalies[:_MAX_ROWS]]
-    return _table(["Kind", "Began", "Last good", "Detected", "What happened"], rows, len(anomalies))
+    rows = [_anomaly(subject, anomaly) for anomaly in anomalies[:_MAX_ANOMALIES]]
+    listed = _table(["Kind", "Began", "Last good", "Detected", "What happened", ""], rows, len(anomalies), "acting")
+    others = [
+        incident.card(each, acts.for_incident(subject, each)) for each in subject.other_incidents[:_MAX_INCIDENTS]
+    ]
+    return html.Div([listed, html.H2("Other incidents") if others else None, *others], className="stack")
 
 
 def _anomaly(subject: Subject, anomaly: Anomaly) -> list[Content]:
     ending = "" if anomaly.recovered_step is None else f"recovered at step {anomaly.recovered_step:,}"
     notes = [anomaly.severity, words.SOURCES[anomaly.source], "superseded" if anomaly.superseded else ending]
+    notes += ["muted"] if anomaly.tag in subject.marks.muted_tags | subject.marks.tags_muted_everywhere else []
     return [
-        widgets.badge(tone_of(anomaly.severity, over=anomaly.superseded), words.KINDS[anomaly.kind]),
-        html.Button(timeline.step_of(anomaly), className="link", **timeline.zoom_to(subject, anomaly)),  # type: ignore[arg-type]
+        widgets.badge(incident.tone_of(anomaly.severity, over=anomaly.superseded), words.KINDS[anomaly.kind]),
+        html.Button(timeline.step_of(anomaly), className="link", **timeline.zoom_to(subject, anomaly)),
         "" if anomaly.last_good_step is None else f"{anomaly.last_good_step:,}",
         f"{anomaly.detected_step:,}",
         [html.Div(anomaly.message), widgets.hint(" · ".join(filter(None, [anomaly.tag, *notes])))],
+        acts.for_tag(subject, anomaly.tag),
     ]
 
 

@@ -23,12 +23,13 @@ def card(report: IncidentReport, aside: Content = None) -> Content:
     ending = incident.state in _ENDINGS and html.Span(_ENDINGS[incident.state], className="chip")
     heading = html.H2([widgets.icon(tone), html.Span(incident.headline), ending or None])
     story = diagnosis.story or " ".join(words.sentence(each.message) for each in incident.anomalies[:2])
-    columns = [column for column in (_causes(diagnosis), [*_checkpoint(diagnosis), *_lines(incident)]) if column]
+    columns = [column for column in (_causes(diagnosis), _checkpoint(diagnosis)) if column]
     return html.Section(
         [
             html.Header([heading, aside]),
             html.P(story, className="story"),
             html.Div([html.Div(column) for column in columns], className="findings") if columns else None,
+            _lines(incident),
         ],
         className=f"card incident {tone}",
     )
@@ -51,10 +52,14 @@ def _checkpoint(diagnosis: Diagnosis) -> list[Content]:
     checkpoint, advice = diagnosis.checkpoint, diagnosis.checkpoint_advice
     if not (checkpoint or advice):
         return []
-    path = checkpoint and html.Pre(checkpoint.path, className="path")
-    return [html.H3("Checkpoint to go back to"), path, html.P(advice) if advice else None]
+    if checkpoint is None:
+        return [html.H3("Checkpoint"), html.P(advice)]
+    before, named, after = advice.partition(checkpoint.path)
+    path = html.Code(checkpoint.path, className="path")
+    return [html.H3("Checkpoint"), html.P([before, path, after] if named else [path, f" {advice}"])]
 
 
-def _lines(incident: Incident) -> list[Content]:
+def _lines(incident: Incident) -> Content:
     lines = list(dict.fromkeys(line for anomaly in incident.anomalies for line in anomaly.lines))
-    return [html.H3("Console"), html.Pre("\n".join(lines[:_MAX_LINES]), className="console")] if lines else []
+    quoted = html.Pre("\n".join(lines[:_MAX_LINES]), className="console", **widgets.attributes(aria_label="Console"))
+    return quoted if lines else None

@@ -1,18 +1,16 @@
 """One run: what broke, where it began, and what to do now."""
 
-import time
-
 import dash_mantine_components as dmc
 from dash import html
 
-from stepwatch.liveness import liveness
+from stepwatch.liveness import Liveness
 from stepwatch.report import RunReport
 from stepwatch.store import reports, runs
 from stepwatch.vocabulary import Verdict
 from stepwatch_dashboard import words
 from stepwatch_dashboard.figures import catalogue
 from stepwatch_dashboard.links import Links, Page
-from stepwatch_dashboard.pages import charts, details, incident, timeline, widgets
+from stepwatch_dashboard.pages import acts, charts, details, incident, timeline, widgets
 from stepwatch_dashboard.pages.sheet import Content, Sheet
 from stepwatch_dashboard.subjects import Subject
 
@@ -33,8 +31,8 @@ def draw(sheet: Sheet) -> Content:
     hint = html.Span("Click to zoom the charts", className="hint")
     tabs = [dmc.TabsTab(each.title, value=name) for name, each in details.TABS.items()]
     return [
-        sheet.live("run-title", _title(run, backend.links), "heading"),
-        sheet.live("run-facts", _facts(run), "facts"),
+        sheet.live("run-title", [_title(run, backend.links), acts.for_run(subject)], "heading"),
+        sheet.live("run-facts", _facts(run, backend.board.liveness_of(run)), "facts"),
         sheet.live("run-job", _job(run, job, backend.links)),
         sheet.live("run-problems", _problems(run)),
         sheet.live("run-incident", _incident(subject)),
@@ -54,11 +52,10 @@ def draw(sheet: Sheet) -> Content:
 
 def _title(run: RunReport, links: Links) -> Content:
     back = html.A("Runs", href=links.page(Page.RUNS), className="crumb")
-    return [html.Div([back, html.H1(run.name), widgets.badge(run.verdict)], className="title")]
+    return html.Div([back, html.H1(run.name), widgets.badge(run.verdict)], className="title")
 
 
-def _facts(run: RunReport) -> Content:
-    state = liveness(time.time() - run.written_at, run.rhythm_seconds, run.status)
+def _facts(run: RunReport, state: Liveness) -> Content:
     said = f" with exit code {run.exit_code}" if run.exit_code else ""
     return [
         html.Span([widgets.icon(state), state.capitalize() + said], className=f"state {state}"),
@@ -98,7 +95,7 @@ def _problems(run: RunReport) -> Content:
 def _incident(subject: Subject) -> Content:
     run = subject.report
     if run.main_incident:
-        return incident.card(run.main_incident)
+        return incident.card(run.main_incident, acts.for_incident(subject, run.main_incident))
     if not subject.holders:
         return widgets.notice("past", "This run has logged no points yet.")
     unwatched = "" if subject.loss else " None of its tags looks like a loss, though, so divergence would go unseen."

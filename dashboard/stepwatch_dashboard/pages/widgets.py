@@ -47,7 +47,7 @@ def notice(tone: str, *content: Content) -> Content:
 
 def table(headings: Sequence[Content], rows: Iterable[Sequence[Content]], class_name: str = "") -> Content:
     head = html.Thead(html.Tr([html.Th(heading) for heading in headings]))
-    body = html.Tbody([html.Tr([html.Td(cell) for cell in row]) for row in rows])
+    body = html.Tbody([html.Tr([html.Td(cell or None) for cell in row]) for row in rows])
     return html.Div(html.Table([head, body], className=class_name), className="table")
 
 
@@ -55,7 +55,7 @@ def action(label: str, name: str, *, variant: str = "default", colour: str | Non
     """A button for one of `stepwatch_dashboard.actions`; nothing for a viewer who may not use it."""
     if not may_change():
         return None
-    request = json.dumps({"name": name, **fields})
+    request = json.dumps({"action": name, **fields})
     return dmc.Button(label, size="xs", variant=variant, color=colour, **attributes(data_action=request))
 
 
@@ -74,11 +74,11 @@ def confirmed_action(label: str, question: str, name: str, **fields: Any) -> Con
     )
 
 
-def dialog(dialog_id: str, title: str, action_name: str, *inputs: Content) -> Content:
+def dialog(dialog_id: str, title: str, action_name: str, *inputs: Content, submit: str = "Add") -> Content:
     """A form whose named inputs become the action's fields. It stays open, and says why, if the action fails."""
-    ending = [html.Button("Add", type="submit", className="submit"), html.Div(className="outcome", role="status")]
-    form = html.Form([*inputs, *ending], **attributes(data_form=action_name, data_dialog=dialog_id))
-    return dmc.Modal(form, id=dialog_id, title=title, size="lg")
+    ending = [html.Div(className="outcome", role="status"), html.Button(submit, type="submit", className="submit")]
+    form = html.Form([*inputs, *ending], autoComplete="off", **attributes(data_form=action_name, data_dialog=dialog_id))
+    return dmc.Modal(form, id=dialog_id, title=title, size="lg", closeButtonProps=attributes(aria_label="Close"))
 
 
 def opener(label: str, dialog_id: str, variant: str = "filled") -> Content:
@@ -89,6 +89,4 @@ def opener(label: str, dialog_id: str, variant: str = "filled") -> Content:
 
 def refusal(reason: str, links: Links) -> Content:
     back = html.A("Back to all runs", href=links.page(Page.RUNS))
-    return html.Div(
-        [html.H1("Nothing to show"), html.P(reason[:1].upper() + reason[1:] + "."), back], className="empty"
-    )
+    return html.Div([html.H1("Nothing to show"), html.P(reason), back], className="empty")
