@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo install test test-slow test-frameworks lint bench clean
+.PHONY: demo install test test-slow test-frameworks lint bench constraints clean
 
 demo: install
 	$(BIN)/stepwatch demo $(ARGS)
@@ -30,6 +30,10 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+constraints: | $(BIN)/uv
+	$(BIN)/python -m uv pip compile --quiet --no-header --no-annotate --universal --python-version 3.11 \
+		--all-extras pyproject.toml --output-file constraints.txt
 
 # Numba's compiled kernels live in these folders too.
 clean:

@@ -39,8 +39,8 @@ def trace(writers: Sequence[WriterFacts]) -> Lineage:
             shared = next((s for s in training[earlier.id] if s.tag in scalars[later.id]), None)
             if shared is None or not _starts_after(later, earlier):
                 continue
-            resumed_at = min(scalars[later.id][s.tag].first_step for s in _on_axis(training[earlier.id], shared)
-                             if s.tag in scalars[later.id])  # fmt: skip
+            again = [s.tag for s in _on_axis(training[earlier.id], shared) if s.tag in scalars[later.id]]
+            resumed_at = min(scalars[later.id][tag].first_step for tag in again)
             cut = _cut(earlier, later, shared, resumed_at)
             repeats = scalars[later.id][shared.tag].first_step <= shared.max_step
             lineage.predecessors[later.id], lineage.handovers[later.id] = earlier.id, cut
@@ -67,8 +67,9 @@ def last_step(writers: Sequence[WriterFacts], lineage: Lineage) -> int | None:
         cut = lineage.cuts.get(writer.id)
         for series in writer.series:
             step = series.max_step if cut is None else min(series.max_step, cut.step_for(series.tag) - 1)
-            # A lone point, such as the placeholder beside hyperparameters, says less than any curve.
-            rank = writer.source.rank + (len(Source) if series.count == 1 and step <= 0 else 0)
+            # The placeholder beside hyperparameters, and Keras's second copy of a curve on another axis, say least.
+            aside = (series.count == 1 and step <= 0) or series.tag.endswith("_vs_iterations")
+            rank = writer.source.rank + (len(Source) if aside else 0)
             reached[rank] = max(step, reached.get(rank, step))
     return reached[min(reached)] if reached else None
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from io import FileIO
 from pathlib import PurePath
 
+from stepwatch_ingest.formats import is_wanted_folder
 from stepwatch_ingest.storage import Entry, Listing, Pace
 
 
@@ -66,8 +67,14 @@ class Disk:
     def _leads_back(self, folder: str, link: str) -> bool:
         """Whether a link, such as `latest`, shows what is read under another name anyway, or closes a loop."""
         target = PurePath(os.path.realpath(link))
-        walked = (os.path.realpath(os.path.join(self._root, each)) for each in (folder, *PurePath(folder).parents))
-        return any(target.is_relative_to(real) or PurePath(real).is_relative_to(target) for real in walked)
+        for walked in (PurePath(folder), *PurePath(folder).parents):
+            real = PurePath(os.path.realpath(os.path.join(self._root, walked)))
+            if real.is_relative_to(target):
+                return True
+            # git-annex keeps the files that it links to inside .git, where nothing is read.
+            if target.is_relative_to(real) and all(map(is_wanted_folder, target.relative_to(real).parts)):
+                return True
+        return False
 
 
 def _open_without_waiting(path: str, flags: int) -> int:

@@ -1,6 +1,8 @@
 """Takes one block of one file through the pipeline, and moves its cursor in the same transaction."""
 
+import logging
 import math
+import posixpath
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,21 +11,25 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from stepwatch.facts import WriterFacts
 from stepwatch.names import storable
 from stepwatch.store import cursors, runs
 from stepwatch.store.cursors import Cursor, Problems
-from stepwatch.store.database import Connection, Database, Outdated
-from stepwatch.store.writers import UNSAVED, Writer
+from stepwatch.store.database import Database, Outdated
 from stepwatch.vocabulary import Source
 from stepwatch_ingest import formats, placing, rewrites
 from stepwatch_ingest.checkpoints import find_checkpoints
+from stepwatch_ingest.joining import join
 from stepwatch_ingest.pipeline import changes, committing
 from stepwatch_ingest.pipeline.rejudging import bring_up_to_date
 from stepwatch_ingest.reading import Reading
-from stepwatch_ingest.storage import Entry, StoredFile, storage_for
+from stepwatch_ingest.storage import Entry, StoredFile, reason, storage_for
 from stepwatch_ingest.tasks import Options, Task
-from stepwatch_ingest.text.grouping import family, group
+from stepwatch_ingest.text.grouping import group
+
+# Added to a stamp, so that the file counts as changed and is read again.
+_WAITING = ":waiting"
+
+log = logging.getLogger(__name__)
 
 
 class Step(NamedTuple):
@@ -38,11 +44,13 @@ class FolderReader:
         self._database, self._options, self._task = database, options, task
         self._storage = storage_for(task.logdir.path)
         self._cursors = self._load_cursors()
+        self._unsaved: dict[str, Cursor] = {}
         # Whether the last commit left no alerts due in the folder.
         self.announced = False
 
     def cursor(self, entry: Entry) -> Cursor:
-        return self._cursors.get(entry.name) or Cursor(self._task.logdir.id, self._task.folder, entry.name)
+        known = self._unsaved.get(entry.name) or self._cursors.get(entry.name)
+        return known or Cursor(self._task.logdir.id, self._task.folder, entry.name)
 
     def advance(self, entry: Entry, *, is_last: bool) -> Step:
         """Read one block. `is_last` says that no other file of the folder is waiting."""
@@ -50,7 +58,7 @@ class FolderReader:
         with self._open(entry) as file:
             cursor = self._checked(stored, file)
             if cursor.format is None:
-                self._save(replace(cursor, stamp=file.entry.stamp))
+                self._put_off(replace(cursor, stamp=file.entry.stamp))
                 return Step()
             reader = formats.reader_for(cursor.format, self._options.text)
             reading = reader.read(file, cursor.position, cursor.reader_state)
@@ -60,19 +68,52 @@ class FolderReader:
                 position=reading.offset,
                 reader_state=reading.state,
                 fingerprint=rewrites.fingerprint(file, reading.offset),
-                stamp=None if reading.more or waiting else file.entry.stamp,
+                stamp=None if reading.more else file.entry.stamp + (_WAITING if waiting else ""),
                 problems=cursor.problems.adding(reading.problems) if reading.problems else cursor.problems,
             )
 
         yields = reading.batch.has_points or reading.crashes or (reader.source is Source.EVENTS and not stored.position)
         if cursor.run_id is None and not yields:
-            self._save(cursor)
+            self._put_off(cursor)
         elif cursor.run_id is None and reader.source is not Source.EVENTS and self._placed_apart(entry):
             return Step(more=True)
         else:
             self._store(cursor, reading, reader.source, file.entry, caught_up=is_last and not reading.more)
         wait = max((reading.wait_idle_seconds or 0) - file.idle_seconds, 0) + 0.05 if waiting else math.inf
         return Step(reading.more, wait)
+
+    def note_failure(self, entry: Entry, error: Exception) -> None:
+        """Show it as a problem of the run until the file can be read."""
+        cursor = self.cursor(entry)
+        said = (
+            f"cannot be read: {reason(error)}"
+            if isinstance(error, OSError)
+            else f"stepwatch failed on it: {error!r:.300}"
+        )
+        if storable(said) == cursor.error:
+            return
+        log.warning("%r: %s", posixpath.join(cursor.folder, cursor.name), said, exc_info=not isinstance(error, OSError))
+        with self._database.write() as connection:
+            if cursor.run_id is not None:
+                runs.claim(connection, cursor.run_id)
+            elif cursor.name.startswith(formats.EVENT_FILE_PREFIX):
+                runs.claim(connection, placing.create_folder_run(connection, self._task, written_at=0.0).id)
+            saved = cursors.save(connection, replace(cursor, error=storable(said), stamp=None))
+        self._remember(saved)
+
+    def flush(self) -> None:
+        """End the turn: save the cursors of the files that yielded nothing."""
+        if self._unsaved:
+            with self._database.write() as connection:
+                cursors.save_all(connection, list(self._unsaved.values()))
+
+    def was_overtaken(self) -> bool:
+        """Whether another process has moved a cursor in the meantime."""
+        return self._load_cursors() != self._cursors
+
+    def _remember(self, saved: Cursor) -> None:
+        self._cursors[saved.name] = saved
+        self._unsaved.pop(saved.name, None)
 
     def _load_cursors(self) -> dict[str, Cursor]:
         with self._database.read() as connection:
@@ -96,11 +137,10 @@ class FolderReader:
         error = "is named like an event file, but holds no record" if unknown else None
         return replace(cursor, format=format_name, rereading=True, error=error)
 
-    def _save(self, cursor: Cursor) -> None:
+    def _put_off(self, cursor: Cursor) -> None:
+        """Save it at the end of the turn: a data set's many files would cost a transaction each."""
         if cursor != self._cursors.get(cursor.name):
-            with self._database.write() as connection:
-                saved = cursors.save(connection, cursor)
-            self._cursors[cursor.name] = saved
+            self._unsaved[cursor.name] = cursor
 
     def _placed_apart(self, entry: Entry) -> bool:
         """Give runs of their own to the text files of a folder that holds several trainings and no event file."""
@@ -116,8 +156,9 @@ class FolderReader:
         if len(groups) < 2 and not any(cursor.run_id for cursor in self._cursors.values()):
             return False
         with self._database.write() as connection:
-            placing.place_apart(connection, self._task, groups, self._cursors)
-        self._cursors = self._load_cursors()
+            cursors.save_all(connection, list(self._unsaved.values()))
+            placing.place_apart(connection, self._task, groups)
+        self._cursors, self._unsaved = self._load_cursors(), {}
         return self.cursor(entry).run_id is not None
 
     def _store(self, cursor: Cursor, reading: Reading, source: Source, entry: Entry, *, caught_up: bool) -> None:
@@ -130,7 +171,7 @@ class FolderReader:
             snapshot = changes.Snapshot.of(connection, run)
             other_rules = any(writer.rules_key != rules.fingerprint() for writer in snapshot.writers)
             if not other_rules:
-                writer, reading, rereading = _joining(connection, snapshot, cursor, reading, source)
+                writer, reading, rereading = join(connection, snapshot, cursor, reading, source)
                 change = changes.prepare(
                     connection,
                     rules,
@@ -155,7 +196,7 @@ class FolderReader:
             problems = cursor.problems.adding(change.problems) if change.problems else cursor.problems
             cursor = replace(cursor, run_id=run.id, writer_id=done.writer_id, rereading=rereading, problems=problems)
             saved = cursors.save(connection, cursor)
-        self._cursors[cursor.name] = saved
+        self._remember(saved)
         only_run = all(other.run_id in (None, run.id) for other in self._cursors.values())
         self.announced = caught_up and only_run and not done.run.alerts_due
 
@@ -167,30 +208,3 @@ class FolderReader:
             return []
 
         return {"checkpoint_files": msgspec.msgpack.encode(find_checkpoints(list_folder, self._task.folder))}
-
-
-def _joining(
-    connection: Connection, snapshot: changes.Snapshot, cursor: Cursor, reading: Reading, source: Source
-) -> tuple[Writer, Reading, bool]:
-    """The writer that a reading joins, the part of the reading that is new, and whether more may be known already."""
-    name = storable(cursor.name)
-    its_family = name if source is Source.EVENTS else family(name)[0]
-    new = Writer(WriterFacts(UNSAVED, source, name, its_family))
-    own = next((w for w in snapshot.writers if w.facts.id == cursor.writer_id and w.facts.source is source), None)
-    # A copy under another name may have carried this file's writer past this file's cursor.
-    may_repeat = cursor.rereading or (own is not None and own.facts.name != name)
-    kin = [w for w in snapshot.writers if rewrites.is_kin(w.facts, source, its_family)] if may_repeat else []
-    if not kin:
-        return new if own is None or reading.starts_over else own, reading, False
-
-    current = kin[-1]
-    sifted = rewrites.sift(connection, reading.batch, [writer.facts for writer in kin], current.facts)
-    reading = replace(reading, batch=sifted.batch)
-    if not sifted.batch.has_points:
-        known_crashes = {crash for writer in kin for crash in writer.facts.crashes}
-        if known_crashes.issuperset(reading.crashes):
-            reading = replace(reading, crashes=current.facts.crashes)
-        return current, reading, True
-    # Joining a writer that crashed would take its crash back.
-    starts_anew = sifted.goes_back or bool(current.facts.crashes)
-    return new if starts_anew else current, reading, not sifted.past_the_known

@@ -1,27 +1,24 @@
 """Advances the files of one folder, for one short turn."""
 
-import logging
 import math
 import os
 import time
-from dataclasses import replace
+from collections import deque
 
 from stepwatch.errors import StoreUnavailable
-from stepwatch.store import cursors, runs
-from stepwatch.store.cursors import Cursor
+from stepwatch.store import runs
 from stepwatch.store.database import Database, Outdated
-from stepwatch_ingest import formats, placing
-from stepwatch_ingest.files import FolderReader
+from stepwatch_ingest import formats
+from stepwatch_ingest.files import FolderReader, Step
 from stepwatch_ingest.pipeline.rejudging import bring_up_to_date
-from stepwatch_ingest.storage import Entry, reason
+from stepwatch_ingest.storage import Entry
 from stepwatch_ingest.tasks import Options, Outcome, Task
 from stepwatch_ingest.text.grouping import family
 
 # A live run waits for one turn of an import at most.
 TURN_SECONDS = 0.2
 RETRY_FAILED_SECONDS = 15.0
-
-log = logging.getLogger(__name__)
+_ATTEMPTS = 10
 
 
 class LocalExecutor:
@@ -38,34 +35,47 @@ class LocalExecutor:
 
 
 def advance(database: Database, options: Options, task: Task) -> Outcome:
-    turn_ends = time.monotonic() + TURN_SECONDS
-    reader = FolderReader(database, options, task)
-    pending = sorted((entry for entry in task.entries if reader.cursor(entry).stamp != entry.stamp), key=_reading_order)
-    again_in, failed = math.inf, 0
-    try:
-        while pending:
-            entry = pending[0]
-            try:
-                step = reader.advance(entry, is_last=len(pending) == 1)
-            except (Outdated, StoreUnavailable):
+    attempts_left = _ATTEMPTS
+    while True:
+        started = time.monotonic()
+        reader = FolderReader(database, options, task)
+        changed = [entry for entry in task.entries if reader.cursor(entry).stamp != entry.stamp]
+        pending = deque(sorted(changed, key=_reading_order))
+        # In a folder of very many files, getting this far must not take most of every turn.
+        turn_ends = time.monotonic() + max(TURN_SECONDS, 5 * (time.monotonic() - started))
+        try:
+            outcome = _take_turn(reader, pending, turn_ends)
+            reader.flush()
+            if not pending and not reader.announced:
+                _announce_what_is_due(database, options, task)
+            return outcome
+        except Outdated:
+            if reader.was_overtaken():
+                return Outcome(max(_remaining_bytes(reader, pending), 1))
+            # Else a fault that would never clear would be tried for ever.
+            attempts_left -= 1
+            if not attempts_left:
                 raise
-            except Exception as error:
-                pending.pop(0)
-                if not isinstance(error, FileNotFoundError):
-                    _note_failure(database, task, reader.cursor(entry), error)
-                    again_in, failed = min(again_in, RETRY_FAILED_SECONDS), failed + 1
-                continue
-            again_in = min(again_in, step.again_in_seconds)
-            if not step.more:
-                pending.pop(0)
-            # A file that is only waiting comes up in every turn, and must not end each one.
-            if pending and step.again_in_seconds == math.inf and time.monotonic() > turn_ends:
-                return Outcome(_remaining_bytes(reader, pending), failed_files=failed)
-        if not reader.announced:
-            _announce_what_is_due(database, options, task)
-    except Outdated:
-        # Another process got there first; the next turn starts from what it stored.
-        return Outcome(max(_remaining_bytes(reader, pending), 1))
+
+
+def _take_turn(reader: FolderReader, pending: deque[Entry], turn_ends: float) -> Outcome:
+    again_in, failed = math.inf, 0
+    while pending:
+        try:
+            step = reader.advance(pending[0], is_last=len(pending) == 1)
+        except (Outdated, StoreUnavailable):
+            raise
+        except FileNotFoundError:
+            step = Step()
+        except Exception as error:
+            reader.note_failure(pending[0], error)
+            step, failed = Step(again_in_seconds=RETRY_FAILED_SECONDS), failed + 1
+        again_in = min(again_in, step.again_in_seconds)
+        if not step.more:
+            pending.popleft()
+        # A file that is only waiting comes up in every turn, and must not end each one.
+        if pending and step.again_in_seconds == math.inf and time.monotonic() > turn_ends:
+            return Outcome(_remaining_bytes(reader, pending), failed_files=failed)
     return Outcome(again_in_seconds=None if again_in == math.inf else again_in, failed_files=failed)
 
 
@@ -75,24 +85,8 @@ def _reading_order(entry: Entry) -> tuple[bool, tuple[str, int], str]:
     return is_text, family(entry.name) if is_text else (entry.name, 0), entry.name
 
 
-def _remaining_bytes(reader: FolderReader, pending: list[Entry]) -> int:
+def _remaining_bytes(reader: FolderReader, pending: deque[Entry]) -> int:
     return sum(max(entry.size - reader.cursor(entry).position, 1) for entry in pending)
-
-
-def _note_failure(database: Database, task: Task, cursor: Cursor, error: Exception) -> None:
-    said = (
-        f"cannot be read: {reason(error)}" if isinstance(error, OSError) else f"stepwatch failed on it: {error!r:.300}"
-    )
-    if said == cursor.error:
-        return
-    log.warning("%s/%s: %s", cursor.folder, cursor.name, said, exc_info=not isinstance(error, OSError))
-    with database.write() as connection:
-        if cursor.run_id is not None:
-            runs.claim(connection, cursor.run_id)
-        elif cursor.name.startswith(formats.EVENT_FILE_PREFIX):
-            # So that the problem is seen, and not just a missing run.
-            runs.claim(connection, placing.create_folder_run(connection, task, written_at=0.0).id)
-        cursors.save(connection, replace(cursor, error=said, stamp=None))
 
 
 def _announce_what_is_due(database: Database, options: Options, task: Task) -> None:

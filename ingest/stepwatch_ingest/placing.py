@@ -1,7 +1,6 @@
 """Decides which run a console log or table belongs to, when it first yields something."""
 
 import posixpath
-from collections.abc import Mapping
 from dataclasses import replace
 
 from stepwatch.store import cursors, runs
@@ -41,9 +40,10 @@ def sample(file: OpenFile, settings: TextSettings) -> Sample | None:
         offset, state = reading.offset, reading.state
 
 
-def place_apart(connection: Connection, task: Task, groups: list[list[str]], known: Mapping[str, Cursor]) -> None:
+def place_apart(connection: Connection, task: Task, groups: list[list[str]]) -> None:
     """Give each group of files a run: the one that any of them is in, else a new one named after the first."""
     runs.lock_jobs(connection, task.logdir.id)
+    known = cursors.in_folder(connection, task.logdir.id, task.folder)
     entries = {entry.name: entry for entry in task.entries}
     for names in groups:
         members = [known.get(name) or Cursor(task.logdir.id, task.folder, name) for name in names]

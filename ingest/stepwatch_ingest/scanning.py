@@ -21,6 +21,8 @@ ACTIVE_SECONDS = 600.0
 # The share of one thread's time that polling all the quiet folders may take, and that polling any one folder may.
 QUIET_BUDGET = 0.004
 FOLDER_BUDGET = 0.005
+# A run that writes many times a second is still read only this often.
+_GATHER_SECONDS = 0.5
 # Polls that fall due within the same tick share one wake-up.
 _TICK_SECONDS = 0.5
 
@@ -72,12 +74,13 @@ class Scanner:
             return any(folder.forced_at <= time.monotonic() + seconds for folder in self._folders.values())
 
     def notice(self, paths: Iterable[str]) -> None:
-        """Look at these folders now. For one that is not known yet, look at the nearest above it that is."""
+        """Look at these folders soon. For one that is not known yet, look at the nearest above it that is."""
         with self._wake:
             for path in paths:
                 while path not in self._folders and path != ".":
                     path = posixpath.dirname(path) or "."
-                self._look_at(path, time.monotonic())
+                last = self._folders[path].changed_at if path in self._folders else -math.inf
+                self._look_at(path, max(time.monotonic(), last + _GATHER_SECONDS))
 
     def close(self) -> None:
         with self._wake:

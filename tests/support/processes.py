@@ -20,10 +20,10 @@ def stepwatch(*arguments, env=None, **options):
 class Server:
     """A serving process. `url` has no slash at its end, and `http` is a client for it."""
 
-    def __init__(self, log_path, arguments, env=None):
+    def __init__(self, log_path, arguments, env=None, program=STEPWATCH):
         self._log_path = log_path
         with log_path.open("w") as log:
-            command = [*STEPWATCH, *map(str, arguments)]
+            command = [*program, *map(str, arguments)]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env={**os.environ, **(env or {})})
 
     def wait_until_serving(self):

@@ -86,14 +86,27 @@ def troubled(connection: Connection, run_ids: Sequence[int] | None) -> list[Curs
 
 def save(connection: Connection, cursor: Cursor) -> Cursor:
     """Compare and set: raises Outdated if anyone moved this cursor since it was loaded."""
-    values = {**vars(cursor), "version": cursor.version + 1}
-    values["problems"] = msgspec.msgpack.encode(cursor.problems) if cursor.problems.listed else None
-    file_id = values.pop("id")
+    file_id, values = cursor.id, _next_values(cursor)
     if file_id is None:
         file_id = connection.execute(_INSERT, values).scalar_one()
     elif not connection.execute(_UPDATE, {**values, "file": file_id, "expected": cursor.version}).rowcount:
         raise Outdated(f"the cursor of {cursor.name!r} has moved")
     return replace(cursor, id=file_id, version=cursor.version + 1)
+
+
+def save_all(connection: Connection, several: Sequence[Cursor]) -> None:
+    if new := [_next_values(cursor) for cursor in several if cursor.id is None]:
+        connection.execute(insert(files), new)
+    for cursor in several:
+        if cursor.id is not None:
+            save(connection, cursor)
+
+
+def _next_values(cursor: Cursor) -> dict[str, Any]:
+    problems = msgspec.msgpack.encode(cursor.problems) if cursor.problems.listed else None
+    values = {**vars(cursor), "version": cursor.version + 1, "problems": problems}
+    del values["id"]
+    return values
 
 
 def _cursor(row: Sequence[Any]) -> Cursor:

@@ -1,11 +1,12 @@
 """Run rows, as the pipeline keeps them."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, bindparam, insert, or_, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, insert, or_, select, update
 
 from stepwatch import attempts, jobs
 from stepwatch.errors import NotFound
@@ -56,6 +57,16 @@ class Run:
 
 _SELECT = select(runs).where(runs.c.id == bindparam("run"))
 _UPDATE = update(runs).where(runs.c.id == bindparam("run"))
+_SELECT_NAMED = select(runs).where(runs.c.name == bindparam("name"))
+_SELECT_FOLDER = (
+    select(runs)
+    .where(runs.c.logdir_id == bindparam("logdir"), runs.c.folder == bindparam("folder"))
+    .order_by(runs.c.id)
+)
+_MEMBERS = select(runs.c.name, runs.c.home, runs.c.has_events, runs.c.job)
+# By name alone, so that the index on names is used.
+_SELECT_LINE = _MEMBERS.add_columns(runs.c.logdir_id).where(runs.c.name.in_(bindparam("line", expanding=True)))
+_INSERT = insert(runs).returning(runs)
 _CLAIM = _UPDATE.values(revision=runs.c.revision + 1).returning(runs)
 
 
@@ -65,15 +76,12 @@ def decode_hparams(data: bytes | None) -> Hparams:
 
 
 def get(connection: Connection, run_id: int) -> Run:
-    row = connection.execute(_SELECT, {"run": run_id}).first()
-    if row is None:
-        raise Outdated(f"run {run_id} was deleted")
-    return Run(*row)
+    return _existing(connection.execute(_SELECT, {"run": run_id}).first())
 
 
 def find(connection: Connection, name: str) -> Run | None:
-    row = connection.execute(select(runs).where(runs.c.name == name)).first()
-    return row and Run(*row)
+    row = connection.execute(_SELECT_NAMED, {"name": name}).first()
+    return None if row is None else Run(*row)
 
 
 def named(connection: Connection, name: str) -> Run:
@@ -84,8 +92,7 @@ def named(connection: Connection, name: str) -> Run:
 
 
 def in_folder(connection: Connection, logdir_id: int, folder: str) -> list[Run]:
-    query = select(runs).where(runs.c.logdir_id == logdir_id, runs.c.folder == folder).order_by(runs.c.id)
-    return [Run(*row) for row in connection.execute(query)]
+    return [Run(*row) for row in connection.execute(_SELECT_FOLDER, {"logdir": logdir_id, "folder": folder})]
 
 
 def folders_with_alerts_due(connection: Connection, logdir_id: int) -> set[str]:
@@ -111,19 +118,14 @@ def create(
         candidates = itertools.chain([name], (f"{name}~{number}" for number in itertools.count(2)))
         name = next(candidate for candidate in candidates if find(connection, candidate) is None)
     values = {"name": name, "job": name, "home": name, "logdir_id": logdir_id, "folder": folder}
-    return Run(
-        *connection.execute(
-            insert(runs).returning(runs), {**values, "whole_folder": whole_folder, "written_at": written_at}
-        ).one()
+    return _existing(
+        connection.execute(_INSERT, {**values, "whole_folder": whole_folder, "written_at": written_at}).one()
     )
 
 
 def claim(connection: Connection, run_id: int) -> Run:
     """Mark the run as changed and keep other transactions off it. Call this before any other change to a run."""
-    row = connection.execute(_CLAIM, {"run": run_id}).first()
-    if row is None:
-        raise Outdated(f"run {run_id} was deleted")
-    return Run(*row)
+    return _existing(connection.execute(_CLAIM, {"run": run_id}).first())
 
 
 def change(connection: Connection, run: Run, **values: Any) -> Run:
@@ -140,19 +142,42 @@ def lock_jobs(connection: Connection, logdir_id: int) -> None:
     lock(connection, f"jobs of {logdir_id}")
 
 
-def regroup(connection: Connection, run: Run) -> None:
-    """Assign jobs again around a run that is new, or whose home has changed."""
+def regroup(connection: Connection, run: Run, *, is_new: bool) -> None:
+    """Assign jobs again around a run that is new, or whose home or sources have changed."""
     line = [run.name, *jobs.ancestors(run.name)]
-    here = select(runs.c.name, runs.c.home, runs.c.has_events, runs.c.job).where(runs.c.logdir_id == run.logdir_id)
-    rows = connection.execute(here.where(runs.c.name.in_(line))).all()
+    rows: Sequence[Row[*tuple[Any, ...]]] = [
+        row for row in connection.execute(_SELECT_LINE, {"line": line}) if row.logdir_id == run.logdir_id
+    ]
     top = max((row.name for row in rows if not row.has_events), key=line.index, default=run.name)
-    rows = connection.execute(here.where(or_(runs.c.name.in_(line), _below(top)))).all()
-    assigned = jobs.assign([jobs.Member(*row[:3]) for row in rows])
+    # Spares a sweep of thousands from loading all its runs for each new one.
+    if is_new and run.has_events and run.home == run.name and not _may_lead(connection, run, rows):
+        return
+    rows = connection.execute(
+        _MEMBERS.where(runs.c.logdir_id == run.logdir_id, or_(runs.c.name.in_(line), _below(top)))
+    ).all()
+    assigned = jobs.assign([jobs.Member(row.name, row.home, row.has_events) for row in rows])
     for row in rows:
         above_top = row.name in line[line.index(top) + 1 :]
         if not above_top and assigned[row.name] != row.job:
             moved = update(runs).where(runs.c.name == row.name)
             connection.execute(moved.values(job=assigned[row.name], revision=runs.c.revision + 1))
+
+
+def _may_lead(connection: Connection, run: Run, line: Sequence[Row[*tuple[Any, ...]]]) -> bool:
+    """Whether a text-only run above this one has fewer than two other jobs below it."""
+    nearest = max(
+        (row.name for row in line if not row.has_events), key=lambda name: len(name.lstrip(".")), default=None
+    )
+    if nearest is None:
+        return False
+    others = select(runs.c.job).where(runs.c.logdir_id == run.logdir_id, runs.c.has_events, runs.c.id != run.id)
+    return len(connection.execute(others.where(_below(nearest)).distinct().limit(2)).all()) < 2
+
+
+def _existing(row: Sequence[Any] | None) -> Run:
+    if row is None:
+        raise Outdated("the run was deleted")
+    return Run(*row)
 
 
 def _below(name: str) -> ColumnElement[bool]:

@@ -71,7 +71,7 @@ def commit(
         **(columns or {}),
     )
     if may_move:
-        runs.regroup(connection, run)
+        runs.regroup(connection, run, is_new=len(all_writers) == 1 and before.id == UNSAVED)
     if run.judgement_digest or run.silence or any(facts.findings or facts.crashes for facts in all_facts):
         run = assess(connection, run, run.facts(all_facts, lineage), rules, now)
 

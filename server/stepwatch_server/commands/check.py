@@ -34,7 +34,7 @@ def command(path: str, as_json: bool, html_file: str | None, config: "Config") -
         with database.read() as connection:
             runs, counts = reports.page(connection), reports.count_by_verdict(connection)
         if html_file:
-            _write_html(database, html_file)
+            _write_html(database, config, html_file)
     for problem in problems:
         click.echo(f"stepwatch: {terminal.plain(problem)}", err=True)
     if as_json:
@@ -44,12 +44,11 @@ def command(path: str, as_json: bool, html_file: str | None, config: "Config") -
     sys.exit(1 if counts[Verdict.FAILED] else 0)
 
 
-def _write_html(database: "Database", path: str) -> None:
+def _write_html(database: "Database", config: "Config", path: str) -> None:
+    from stepwatch.errors import StepwatchError
     from stepwatch_dashboard.standalone import render
 
-    from stepwatch.errors import StepwatchError
-
-    page = render(database)
+    page = render(database, config.detect)
     try:
         with open(os.path.expanduser(path), "w", encoding="utf-8") as file:
             file.write(page)

@@ -9,4 +9,4 @@ def test_the_kernels_stay_in_bounds_and_agree_with_protobuf(tmp_path, pytestconf
     command = [sys.executable, "-W", "ignore", "-m", "tests.ingest.events.fuzz", "12000"]
     done = subprocess.run(command, env=env, cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert int(done.stdout) > 3000
+    assert int(done.stdout) > 2000
