@@ -58,7 +58,7 @@ class Count(Struct, array_like=True):
     def advance(self, position: Position) -> bool:
         """Move on to a position, unless it lies behind."""
         unit, counter, epoch, total = position
-        if epoch > self.epoch != ABSENT and unit is not Unit.GLOBAL_STEP and (self.wraps or self._fell_to(counter)):
+        if epoch > self.epoch != ABSENT and unit is not Unit.GLOBAL_STEP and (self.wraps or self.fell_to(counter)):
             self.wrap(position, epoch - self.epoch)
             return True
         if counter < self.counter or (ABSENT < epoch < self.epoch and counter == self.counter):
@@ -70,7 +70,7 @@ class Count(Struct, array_like=True):
         self.counter, self.epoch, self.total = counter, epoch, total
         return True
 
-    def _fell_to(self, counter: int) -> bool:
+    def fell_to(self, counter: int) -> bool:
         # A counter that runs on may be printed at the end of one epoch and again at the start of the next.
         return counter < self.counter or (counter == self.counter and self.step == self.first_step)
 

@@ -3,6 +3,8 @@
 import re
 from typing import Final
 
+from stepwatch_ingest.text import words
+
 _ROTATED: Final = re.compile(
     r"(?i)(.+\.(?:log|out|err|txt|csv|tsv|jsonl?))[._-](?:(?P<number>\d{1,4})|(?P<date>\d{4}[\d_T.:-]{2,22})|old|bak|prev)"
 )
@@ -34,6 +36,12 @@ def could_be_record(name: str) -> bool:
 
 def is_named_like_log(name: str) -> bool:
     return bool(_LOG.search(name))
+
+
+def implied_columns(name: str) -> tuple[str, ...]:
+    """A file such as `train_loss.txt` may hold bare numbers, with or without their steps."""
+    stem = name.partition(".")[0]
+    return ("step", stem) if words.is_loss(stem) and "loss" in stem.lower() else ()
 
 
 def extension(name: str) -> str:

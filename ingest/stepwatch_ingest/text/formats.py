@@ -18,6 +18,14 @@ _TABLE_EXTENSIONS: Final = ("csv", "tsv", "json", "jsonl", "ndjson")
 _LINE_END: Final = re.compile(r"\r\n?|\n")
 _JSON_START: Final = re.compile(r'(?:\s*(?://|```)[^\r\n]*[\r\n])*\s*(?:\{\s*"|\[\s*\{)')
 _JSON_KEY: Final = re.compile(r'"([^"\\]{1,100})"\s*:\s*(\[\s*[-\d"NIn\[]|\{\s*"0"|[-\dNI]|"[-\dNI])')
+# Data sets lack these. A log's preamble has them, even if it is source code or a flood of warnings.
+_SIGN_OF_TRAINING: Final = re.compile(
+    r"(?i:loss|cost|epoch|step|iter|episode)[\w'\"]{0,20}(?: ?[:=(\[|\t]|\s+[-#]?\d|  )"
+    r"|INFO|WARNING|torch|tensorflow|CUDA|cuda| avg| trl:|\d (?:train|val) \d|\d/\d+ +[\d.]+G |Traceback|loss\s*$",
+    re.MULTILINE,
+)
+_BARE_NUMBERS: Final = re.compile(r"(?i)[-+.,;\d\snaife]+")
+_LIST_OF_RECORDS: Final = re.compile(r'\[\s*\{|^\s*\{\s*"\d+"\s*:\s*\{')
 _PROGRESS_LINE: Final = re.compile(r"(?i)(?:step|iter|epoch)\w{0,6}\W{1,4}\d.{0,200}loss\w{0,20}\W{1,4}(?:\d|nan)")
 
 
@@ -52,7 +60,14 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
     # Until its first line is whole, a log may yet turn out to be a table. A progress bar never will.
     if found or not (lines or len(raw) == HEAD_BYTES or "\r" in head):
         return found
-    if is_console or ("json" not in extension and sum(_shows_progress(line, settings) for line in lines) > 1):
+    if extension == "txt" and not file_names.is_named_like_log(file.name):
+        is_console = _SIGN_OF_TRAINING.search(head) is not None
+    is_bare = bool(file_names.implied_columns(file.name)) and all(map(_BARE_NUMBERS.fullmatch, lines[:_JUDGED_ROWS]))
+    if (
+        is_console
+        or is_bare
+        or ("json" not in extension and sum(_shows_progress(line, settings) for line in lines) > 1)
+    ):
         return Format.CONSOLE
     return None
 
@@ -104,20 +119,15 @@ def _json_format(
     keys = _JSON_KEY.findall(head)
     has_lists = '"log_history"' in head or any(opening[0] in "[{" and words.is_score(key) for key, opening in keys)
     records = [record for line in (lines or [tail])[:_JUDGED_ROWS] if (record := _json_record(line)) is not None]
-    is_by_line = bool(records) and not head.lstrip().startswith("[") and not re.match(r"\s*\{\s*[\r\n]", head)
-    if is_by_line and (len(records) > 1 or not (has_lists or _has_many_records(keys))):
+    is_by_line = bool(records) and not re.match(r"\s*(?:\[|\{\s*[\r\n])", head)
+    is_list = _LIST_OF_RECORDS.search(head) is not None and any(words.is_score(key) for key, _ in keys)
+    if is_by_line and (len(lines) > 1 or not (has_lists or is_list) or file_names.extension(name) == "jsonl"):
         if is_console and file_names.extension(name) != "txt":
             return None
         # One object in a `.json` file is a summary or a config.
         is_enough = len(records) > 1 or file_names.extension(name) != "json"
         return Format.JSON_LINES if is_enough and _lines_record_training(records, name, settings) else None
-    is_list = _has_many_records(keys) and any(words.is_metric(key) for key, _ in keys)
     return Format.JSON_DOCUMENT if has_lists or is_list else None
-
-
-def _has_many_records(keys: list[tuple[str, str]]) -> bool:
-    names = [key for key, _ in keys if words.unit_of(key) or words.is_loss(key)]
-    return len(names) > len(set(names))
 
 
 def _lines_record_training(records: list[Record], name: str, settings: TextSettings) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from stepwatch.batch import Batch, Series
 from stepwatch.vocabulary import Source
 from stepwatch_ingest.text import words
-from stepwatch_ingest.text.file_names import family
+from stepwatch_ingest.text.file_names import family, implied_columns
 
 __all__ = ["Sample", "family", "group"]
 
@@ -91,7 +91,7 @@ def _rivalled(groups: list[list[_Summary]]) -> set[int]:
 def _are_rivals(one: _Summary, other: _Summary) -> bool:
     if not (one.kind[1] and other.kind[1]) or one.kind[0] is not other.kind[0]:
         return False
-    if one.kind[1].isdisjoint(other.kind[1]) and not (one.losses and other.losses and _is_numbered_alike(one, other)):
+    if one.kind[1].isdisjoint(other.kind[1]) and not _are_whole_logs_in_step(one, other):
         return False
     # A file that begins later carries on from a checkpoint of the other.
     earlier, later = sorted((one, other), key=lambda each: each.first_step)
@@ -100,6 +100,13 @@ def _are_rivals(one: _Summary, other: _Summary) -> bool:
         return False
     # Two runs from one seed agree until their settings tell, so agreement does not count for like-named files.
     return _is_numbered_alike(one, other) or not _agree(one, other)
+
+
+def _are_whole_logs_in_step(one: _Summary, other: _Summary) -> bool:
+    """Two logs with other names for their losses. Tables and files such as `d_loss.txt` may each hold a part."""
+    if one.kind[0] is not Source.LOG or implied_columns(one.name) or not (one.losses and other.losses):
+        return False
+    return np.array_equal(one.losses[0].steps[:_MIN_EQUAL_POINTS], other.losses[0].steps[:_MIN_EQUAL_POINTS])
 
 
 def _is_numbered_alike(one: _Summary, other: _Summary) -> bool:

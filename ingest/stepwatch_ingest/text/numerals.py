@@ -5,7 +5,8 @@ import math
 import re
 import time
 import unicodedata
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Final
 
@@ -21,6 +22,11 @@ _DATE_FORMATS: Final = ("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%b %d %
 _CLOCK_FORMATS: Final = (" %H:%M:%S.%f", " %H:%M:%S", " %H:%M", "")
 # Seconds since 1970 in the years 2001 to 2286; anything else is a duration.
 _UNIX_TIMES: Final = (1e9, 1e10)
+# A spreadsheet counts days from here; these are the years 2000 to 2100.
+_SPREADSHEET_DAY_ZERO: Final = datetime(1899, 12, 30)
+_SPREADSHEET_DAYS: Final = (36_526, 73_051)
+_HAS_YEAR: Final = re.compile(r"20\d\d")
+_DAY_OR_MONTH_FIRST: Final = re.compile(r"\d\d?[/-]\d\d?[/-]\d\d")
 
 
 def to_number(text: str, decimal_mark: str = ".") -> float | None:
@@ -43,27 +49,31 @@ def to_number(text: str, decimal_mark: str = ".") -> float | None:
         return math.nan if _OTHER_NAN.fullmatch(text) else None
 
 
-def to_wall_time(value: str | float) -> float:
+def to_wall_time(value: str | float, *, is_date: bool) -> float:
     """NaN unless it is certain which moment is meant. A date without a zone is in local time."""
-    if isinstance(value, float):
-        seconds = value / 1000 if value >= _UNIX_TIMES[0] * 1000 else value
-        return seconds if _UNIX_TIMES[0] <= seconds < _UNIX_TIMES[1] else math.nan
     try:
-        return _moment(value.strip()).timestamp()
+        if isinstance(value, str):
+            return _moment(value.strip()).timestamp()
+        if is_date and _SPREADSHEET_DAYS[0] <= value < _SPREADSHEET_DAYS[1]:
+            return (_SPREADSHEET_DAY_ZERO + timedelta(seconds=round(value * 86_400))).timestamp()
     except (ValueError, OverflowError, OSError):
         return math.nan
+    seconds = value / 1000 if value >= _UNIX_TIMES[0] * 1000 else value
+    return seconds if _UNIX_TIMES[0] <= seconds < _UNIX_TIMES[1] else math.nan
 
 
 def _moment(text: str) -> datetime:
     if text[4:5] == "-":
         return datetime.fromisoformat(text)
-    if (8 <= len(text) <= 32 and text.count("/") != 2 * (text[4] != "/")) or text.count("/") == 0:
+    if _HAS_YEAR.search(text[:20]) and not is_ambiguous_date(text):
         for layout in (date + clock for date in _DATE_FORMATS for clock in _CLOCK_FORMATS):
-            try:
+            with suppress(ValueError):
                 return datetime.strptime(text.replace("T", " "), layout)
-            except ValueError:
-                continue
     raise ValueError(text)
+
+
+def is_ambiguous_date(text: str) -> bool:
+    return _DAY_OR_MONTH_FIRST.match(text) is not None
 
 
 @lru_cache(maxsize=1024)

@@ -18,7 +18,7 @@ class Unit(IntEnum):
     GLOBAL_STEP = 4
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
@@ -27,33 +27,34 @@ _COUNTERS: Final = {
     for unit, names in {
         Unit.EPOCH: "epoch epochs ep epo e episode episodes round generation",
         Unit.BATCH: "batch batches minibatch batchidx batchindex batchid batchnum batchno ba b idx i",
-        Unit.STEP: "step steps iter iters iteration iterations it itr niter update updates timestep",
+        Unit.STEP: "step steps iter iters iteration iterations it itr niter up update updates timestep",
         Unit.GLOBAL_STEP: "globalstep globalsteps gstep globaliter globaliteration numupdates totaltimesteps "
         "totalit totaliter totalenvinteracts timesteps numtimesteps envsteps optimizerstep optstep",
     }.items()
     for name in names.split()
 }
-_AROUND_COUNTER: Final = _set(
+_AROUND_COUNTER: Final = word_set(
     "train training trainer cur curr current completed time val valid validation eval test num no id idx index"
 )
-_VALIDATION: Final = _set(
+_VALIDATION: Final = word_set(
     "val valid validation validate validating eval evaluation evaluate evaluating test testing dev vali cv holdout"
 )
-_TRAINING: Final = _set("train training trn")
-_LOSSES: Final = _set("cost nll xent ce bce crossentropy mse elbo objective ppl perplexity bpc bpb")
-_SCORES: Final = _set(
+_TRAINING: Final = word_set("train training trn")
+_LOSSES: Final = word_set("cost nll xent ce bce crossentropy mse elbo objective ppl perplexity bpc bpb")
+_SCORES: Final = word_set(
     "acc accuracy mae rmse err error reward rew return auc iou miou map dice psnr ssim bleu wer cer f precision "
     "prec recall top fid"
 )
 # After a loss, as in `loss_weight`, these make it a setting. `weight_loss` is a loss.
-_SETTING_AFTER: Final = _set(
+_SETTING_AFTER: Final = word_set(
     "weight weights w wt scale scaler scaling coef coeff coefficient factor every interval freq lambda alpha beta "
     "gamma threshold thresh type fn func function ratio window patience margin eps tol smoothing steps time code"
 )
-_NEVER_BEFORE: Final = _set("lambda use best lowest target packet time batch_cost reader stop")
+_NEVER_BEFORE: Final = word_set("lambda use best lowest target packet time reader data stop")
+_NOT_LOSSES: Final = word_set("glossary lossless blossom gloss colossal colossalai")
 _PARTS: Final = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 
-LOG_LEVELS: Final = _set("info debug warning warn error critical notice")
+LOG_LEVELS: Final = word_set("info debug warning warn error critical notice")
 
 
 @lru_cache(maxsize=8192)
@@ -79,7 +80,8 @@ def unit_of(name: str) -> Unit:
 def _measures(name: str, is_wanted: frozenset[str]) -> bool:
     words = parts(name)
     for at, word in enumerate(words):
-        if word in is_wanted or ("loss" in word and word not in ("glossary", "lossless", "blossom", "gloss")):
+        is_spelled_out = word == "entropy" and words[at - 1 : at] == ("cross",)
+        if word in is_wanted or is_spelled_out or ("loss" in word and word not in _NOT_LOSSES):
             return _SETTING_AFTER.isdisjoint(words[at + 1 :]) and _NEVER_BEFORE.isdisjoint(words[:at])
     return False
 
@@ -111,7 +113,7 @@ def is_validation(name: str) -> bool:
 
 def phase_of(word: str) -> str | None:
     """What goes before the tags that follow this word: the word if it means validation, nothing for training."""
-    lowered = word.lower()
+    lowered = word.lower().rstrip(".")
     return lowered if lowered in _VALIDATION else "" if lowered in _TRAINING else None
 
 

@@ -17,6 +17,8 @@ _REPEATED_LAG_STRIDES: Final = 10
 _MAX_LAGGING_LINES: Final = 500
 # Ranks that flush their output in turns look like restarts until they have done it this often.
 _RESTARTS_THAT_SHOW_RANKS: Final = 3
+# A second kind of line with a lower count may be a stray one, or the next phase of the training.
+_LINES_THAT_SHOW_A_PHASE: Final = 5
 _MAX_STREAMS: Final = 64
 
 # The line repeats one that was read, or has a counter of its own, as a pass over the validation set does.
@@ -80,7 +82,7 @@ class Axis(Struct, omit_defaults=True):
         if template.is_validation and position.unit is Unit.BATCH:
             return IN_LOOP
         bar_total = position.total if position.unit is Unit.BATCH else ""
-        key = f"{position.unit} {bar_total} {template.lead if is_counted else ''}"
+        key = f"{position.unit} {bar_total} {template.lead if is_counted and not template.is_training_bar else ''}"
         if (stream := self.streams.get(key)) is None:
             stream = self._open(key, template, position, rank, line, is_counted)
         elif (outcome := self._follow(stream, template, position, rank, line)) is not None:
@@ -93,12 +95,16 @@ class Axis(Struct, omit_defaults=True):
                 self.leader, self.leader_key = stream, key
             elif stream.tag == leader.tag and stream.count.step < leader.count.step:
                 return IN_LOOP
+            elif stream.count.step < self.step and stream.lines < _LINES_THAT_SHOW_A_PHASE:
+                return stream.count.step
         self.step, self.line = stream.count.step, line
         self.has_stopped = self.is_resuming = False
         return self.step
 
     def _open(self, key: str, template: Template, position: Position, rank: int, line: int, is_counted: bool) -> Stream:
         count = Count.starting_at(position)
+        if self.leader and (self.leader.count.epoch, self.leader.count.total) == (position.epoch, position.total):
+            count.base = self.leader.count.base if position.epoch != ABSENT else count.base
         if self.leader and template.trains and self.has_stopped and (self.is_resuming or count.step < self.step):
             raise Restart
         if len(self.streams) >= _MAX_STREAMS:
@@ -112,10 +118,10 @@ class Axis(Struct, omit_defaults=True):
         if self.has_stopped and self.is_resuming and template.trains:
             raise Restart
         has_new_heading = position.epoch == ABSENT and self.epoch > stream.heading_epoch and count.unit > Unit.EPOCH
-        if has_new_heading and count.unit is not Unit.GLOBAL_STEP and not (self.has_stopped or self.is_resuming):
-            if position.counter < count.counter or (position.counter == count.counter == count.first_step):
-                count.wrap(position)
-                return None
+        may_wrap = has_new_heading and count.unit is not Unit.GLOBAL_STEP and not (self.has_stopped or self.is_resuming)
+        if may_wrap and (count.fell_to(position.counter) or (count.wraps and position.counter == count.counter)):
+            count.wrap(position)
+            return None
         if count.is_at(position):
             return None
         if count.advance(position):
@@ -142,7 +148,8 @@ class Axis(Struct, omit_defaults=True):
             count.wrap(position)
             return None
         # A second kind of line that goes back with the first standing still may be the first of a restart.
-        if stream is self.leader or (follows_start_up and position.counter <= count.first_step and template.is_sure):
+        keeps_pace = self.leader is not None and abs(count.step - self.leader.count.step) <= count.stride
+        if stream is self.leader or (keeps_pace and template.is_sure and position.counter <= count.first_step):
             raise Restart
         return IN_LOOP
 
@@ -177,7 +184,7 @@ class Axis(Struct, omit_defaults=True):
         if shares_counter and position.total in (count.total, ABSENT) and position.unit is not Unit.BATCH:
             if position.counter >= count.counter - count.stride:
                 return self.step if position.epoch > count.epoch and count.wraps else count.base + position.counter
-            if template.is_sure and position.counter <= count.first_step and position.epoch == ABSENT:
-                if self.has_stopped or position.total != ABSENT:
-                    raise Restart
+            is_at_start = template.is_sure and position.counter <= count.first_step and position.epoch == ABSENT
+            if is_at_start and (self.has_stopped or position.total != ABSENT):
+                raise Restart
         return IN_LOOP if template.is_validation else self.step

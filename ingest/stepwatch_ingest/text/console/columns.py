@@ -50,13 +50,17 @@ def column_names(skeleton: str) -> Template | None:
 
 def _cells(skeleton: str) -> list[re.Match[str]]:
     line = undress(skeleton) if "%" in skeleton else None
-    end = len(line.description) + 1 if line and line.bar_counter != ABSENT else len(skeleton)
+    end = (
+        skeleton.index(line.description) + len(line.description)
+        if line and line.bar_counter != ABSENT
+        else len(skeleton)
+    )
     return list(_CELL.finditer(skeleton, _body_start(skeleton[:end]), end))
 
 
 def unnamed_row(skeleton: str) -> Template | None:
     cells = _cells(skeleton)
-    if 2 <= len(cells) <= _MAX_COLUMNS and all(_NUMBER_CELL.fullmatch(cell[0]) for cell in cells):
+    if 1 <= len(cells) <= _MAX_COLUMNS and all(_NUMBER_CELL.fullmatch(cell[0]) for cell in cells):
         return Template(Form.UNNAMED_ROW, skeleton)
     return None
 
@@ -76,6 +80,8 @@ def _joined(names: tuple[str, ...]) -> tuple[str, ...]:
 def named_row(names: tuple[str, ...], skeleton: str) -> Template | None:
     """The template of a row below these names, if it fits them."""
     cells = [cell for cell in _cells(skeleton) if cell[0] != "log"]
+    if len(cells) == 1 and names[:1] == ("step",) and len(names) == 2 and cells[0][0] in VALUE:
+        return Template(Form.RECORD, skeleton, names[1:], (slot_at(skeleton, cells[0].start()),), is_doubtful=True)
     if len(cells) != len(names):
         names = _joined(names)
     if len(cells) != len(names):

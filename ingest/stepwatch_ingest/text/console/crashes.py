@@ -50,7 +50,7 @@ class CrashWatch(Struct, omit_defaults=True):
     def is_quiet(self) -> bool:
         return self.crash is None and not (self.is_interrupted or self.lines_left or self.ignores_next_traceback)
 
-    def read(self, text: str, line: int, last_step: int | None) -> None:
+    def read(self, text: str, line: int, last_step: int | None, *, has_values: bool = False) -> None:
         text = text[:MAX_MESSAGE_CHARS]
         in_traceback = self.lines_left > 0
         self.lines_left = max(0, self.lines_left - 1)
@@ -58,7 +58,7 @@ class CrashWatch(Struct, omit_defaults=True):
             self.frames = [*self.frames, text.strip()][-_QUOTED_FRAMES:]
         elif not (fatal := _fatal(text)) and (match := messages.TRACEBACK.search(text)):
             self._open_traceback(text, match.start(), line, last_step)
-        elif messages.QUOTED.search(text[: fatal[2]] + '"' if fatal else text) and not self._ends_traceback(text):
+        elif messages.QUOTED.search(text[: fatal[2]] if fatal else text) and not self._ends_traceback(text):
             return
         elif messages.INTERRUPTION.search(text):
             self._interrupt(in_traceback)
@@ -72,12 +72,14 @@ class CrashWatch(Struct, omit_defaults=True):
             self.lines_left = 0
         elif in_traceback and self._ends_traceback(text):
             self._close_traceback(text, line, last_step)
-        elif messages.NAN_REMARK.search(text) and not messages.HANDLED.search(text) and last_step is not None:
+        elif not has_values and last_step is not None and _remarks_on_nan(text):
             self._report(Weight.REMARK, Kind.NONFINITE, "loss", text, line, last_step)
 
-    def note_step(self) -> None:
-        """The training has gone on."""
+    def note_step(self, *, is_short: bool = False) -> None:
+        """The training has gone on. A dying one may still log the step that it got to, short of the usual interval."""
         self.steps_since += 1
+        if is_short and self.steps_since == 1:
+            return
         self.is_interrupted = self.ignores_next_traceback = self.is_chained = False
         if self.weight < Weight.FATAL or self.steps_since >= _STEPS_THAT_UNDO_A_FATAL_MESSAGE:
             self.take_back()
@@ -146,9 +148,13 @@ class CrashWatch(Struct, omit_defaults=True):
         return tuple(map(storable, [*(self.frames if self.lines_left else ()), text.strip()]))
 
 
+def _remarks_on_nan(text: str) -> bool:
+    return bool(messages.NAN_REMARK.search(text)) and not messages.HANDLED.search(text) and not messages.IF.search(text)
+
+
 def _fatal(text: str) -> tuple[Kind, str, int] | None:
-    """The kind, the tensor and the place of a message that is known to be fatal."""
+    """The kind, the tensor and the end of a message that is known to be fatal."""
     for fatal in messages.FATAL:
         if match := fatal.words.search(text):
-            return fatal.kind, match.groupdict().get("tag") or fatal.tag, match.start()
+            return fatal.kind, match.groupdict().get("tag") or fatal.tag, match.end()
     return None

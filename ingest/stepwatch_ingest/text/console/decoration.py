@@ -26,10 +26,11 @@ _NOISE: Final = pattern(
     r"|^[IWEF]\d{4,8} <clock> +<int>"
     r"|(?<![\w./-])[\w./-]{1,200}\.(?:py|cc|cpp|cu|lua)(?:[:, \[(]{1,2}(?:line:? ?)?<int>)?"
     r"|\b(?:pid|line|ip|v_num|seed|fold)[ :=]{1,2}<value>"
+    r"|[(\[][\w.]{1,60}:<int>(?:/<int>)?[)\]](?=.{0,40}\bINFO\b)"
     r"|\bdevice='[^']{0,20}'"
     r"|\b(?:eta|ETA|Eta|remain\w*)[ :=]{1,3}(?:<int> days?, )?(?:<clock>|(?:<value>[:a-z]{0,3}){1,4})"
 )
-_LOG_LEVEL: Final = re.compile(r"\b(?:INFO|DEBUG|NOTICE|WARNING)\b(?::[\w.]{1,60}:(?! ?[\x01-\x03]))?")
+_LOG_LEVEL: Final = re.compile(r"\b(?:INFO|DEBUG|NOTICE|WARNING)\b(?::[\w.]{1,60}:(?! ?[\x01-\x03])|:)?")
 _WORD: Final = re.compile(r"[^\W\d][\w./-]*")
 _PREFIX_CHARS: Final = 80
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Final
 
+from stepwatch_ingest.text import words
 from stepwatch_ingest.text.console import grammar
+from stepwatch_ingest.text.console.decoration import undress
 from stepwatch_ingest.text.console.template import Form, Template, pattern, slot_at
 from stepwatch_ingest.text.console.vanishing import SKIPPED_TAG
 from stepwatch_ingest.text.counting import ABSENT
@@ -14,12 +16,17 @@ from stepwatch_ingest.text.words import Unit
 Dialect = Callable[[str], Template | None]
 
 # Darknet's figures for each region are NaN whenever the region holds no object; its window title repeats the loss.
-_IGNORED: Final = pattern(r"\bRegion (?:<int> )?Avg|\bAvg IOU:|loss=<value> .{0,40}hours left=")
+_IGNORED: Final = pattern(
+    r"\bRegion (?:<int> )?Avg|\bAvg IOU:|<decimal>R: |\biou_loss = |loss=<value> .{0,40}hours left="
+)
 _DARKNET: Final = pattern(
     r"(<int>)(?:, <value>)?: (<value>)(?:\(ind\))?, (<value>)(?:\(ind\))? avg(?: loss)?, (<value>) rate"
 )
 _LLM_C: Final = pattern(r"s:<int>(?: \w+:<value>)+ ?")
 _LLM_C_NAMES: Final = {"trl": "train loss", "tel": "val loss", "norm": "grad norm", "eval": "eval accuracy"}
+_PHASE_AND_VALUE: Final = pattern(r"<int> (train|val) <value> ?")
+_MAX_TITLE_CHARS: Final = 100
+_IS_OVER: Final = re.compile(r"(?i)\b(?:done|finish\w*|end\w*|complete\w*|sav\w+|train\w*|load\w*)\b")
 _YOLO_RESULTS: Final = pattern(r" ?<int>/<int> <value>G(?: <value>){13} ?")
 _YOLO_RESULTS_NAMES: Final = (
     *("box_loss", "obj_loss", "cls_loss", "total_loss", "targets", "img_size", "precision", "recall"),
@@ -29,6 +36,7 @@ _KERAS: Final = pattern(
     r"(<int>)/(?:(<int>)|Unknown) (?:\[[=>.]{1,3}\] )?(?:- )?(?:ETA: |<int>s\b|<int>:<int>|<clock>)"
     r".{0,60}?(?= - [^\W\d][^ ]*: )"
 )
+_KERAS_EPOCH: Final = pattern(r"Epoch (<int>)/<int>")
 _TRAINER_LOG: Final = pattern(r"""\{['"](?:loss|eval_\w+|train_runtime)['"]: """)
 _TRAINER_KEYS: Final = re.compile(r"""['"](?:learning_rate|\w+_runtime)['"]""")
 _EPOCH_KEY: Final = re.compile(r"""(?<=['"])epoch(?=['"])""")
@@ -57,6 +65,20 @@ def _llm_c(skeleton: str) -> Template | None:
     return Template(Form.RECORD, skeleton, tags, slots, Unit.GLOBAL_STEP, 0, is_sure=True)
 
 
+def _phase_and_value(skeleton: str) -> Template | None:
+    """The log file of build-nanogpt and its many forks."""
+    if not (match := _PHASE_AND_VALUE.fullmatch(skeleton)):
+        return None
+    return Template(Form.RECORD, skeleton, (f"{match[1]} loss",), (1,), Unit.GLOBAL_STEP, 0, is_sure=True)
+
+
+def phase_title(skeleton: str) -> Template | None:
+    if len(skeleton) > _MAX_TITLE_CHARS or _IS_OVER.search(skeleton):
+        return None
+    phase = next(filter(None, map(words.phase_of, re.findall(r"[\w./-]+(?<!\.)", undress(skeleton).text))), None)
+    return Template(Form.PHASE_TITLE, tags=(phase,)) if phase else None
+
+
 def _yolo_results(skeleton: str) -> Template | None:
     if not _YOLO_RESULTS.fullmatch(skeleton):
         return None
@@ -78,9 +100,12 @@ def _megatron(skeleton: str) -> Template | None:
 
 
 def _keras(skeleton: str) -> Template | None:
-    if not (match := _KERAS.search(skeleton)) or not (named := grammar.parse(skeleton[match.end() :])):
+    # A copy from a notebook may have lost what separated one drawing of the bar from the next.
+    match = max(_KERAS.finditer(skeleton), key=re.Match.start, default=None)
+    if not match or not (named := grammar.parse(skeleton[match.end() :])):
         return None
     skipped = slot_at(skeleton, match.end())
+    epoch = _KERAS_EPOCH.search(skeleton, 0, match.start())
     is_final = match[2] and "ETA" not in match[0]
     return Template(
         Form.RUNNING_MEAN,
@@ -90,6 +115,7 @@ def _keras(skeleton: str) -> Template | None:
         Unit.BATCH,
         slot_at(skeleton, match.start(1)),
         total=slot_at(skeleton, match.start(2)) if is_final else ABSENT,
+        epoch=slot_at(skeleton, epoch.start(1)) if epoch else ABSENT,
         is_sure=True,
     )
 
@@ -125,6 +151,7 @@ def box(skeleton: str) -> Template | None:
 DIALECTS: Final[tuple[Dialect, ...]] = (
     _darknet,
     _llm_c,
+    _phase_and_value,
     _yolo_results,
     _estimator_evaluation,
     _megatron,

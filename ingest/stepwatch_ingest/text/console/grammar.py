@@ -14,17 +14,24 @@ from stepwatch_ingest.text.words import Unit
 _TOTAL: Final = pattern(r"[kK]?(?: ?/ ?| of | out of |\|)(?=<int>)")
 _RANGE: Final = pattern(r"-<int>")
 _MEAN: Final = pattern(r" ?\( ?(?:avg:? ?)?(?=<value>\))")
-_COUNTED_AFTER: Final = re.compile(r" ?(?:th |st |nd |rd )?(epoch|batch|step|iter|update)(?:ation|e?s)?\b(?! ?[=:] )")
+# As in `3epoch`, `3rd epoch` and `after 100 steps`.
+_COUNTED_AFTER: Final = re.compile(
+    r"(?:th |st |nd |rd )?(?P<attached>epoch|batch|step|iter)\b"
+    r"| (?P<plural>batch|step|iter|update)(?:ation|e)?s\b(?![=:/])"
+)
+_AFTER_LEADING_STEP: Final = re.compile(r"(?i) (?:[|\[]|(?:train\w* |val\w* )?\w*(?:loss|cost))")
 _OPENS_LINE: Final = re.compile(r"[|\s\-\[(]*")
 _NAN_AS_WORD_AFTER: Final = re.compile(r"(?i)\b(?:of|found|no|or|and|for|contains?|has|detected|with|the|a|to|from) $")
 _WORD: Final = re.compile(r"[^\W\d][\w./-]*")
 _SAYS_PHASE: Final = re.compile(r"""\b(?:mode|split|phase|stage|set)['"]? ?[:=] ?['"]?(\w+)|[(\[](\w+)[)\]] ?$""")
 _SETTING: Final = re.compile(r"""[=:] ?(?:True|False|None|true|false|null)\b|=['"]""")
 _CODE: Final = re.compile(r"""^ ?(?:#|//|>>>|\$ |(?:def|for|if|elif|while|return|assert|import|python\d?) )| --?\w""")
+_UNNAMED_TAG: Final = "value"
 _CALL: Final = re.compile(r"\b(?:Namespace|dict|print|range|\w+Config|\w+Arguments)\(")
 # What is skipped under mixed precision, or merely recalled, is not the training's present state.
 _ASIDE: Final = re.compile(
-    r"(?i)\bskipping\b|\bskip(?:ped)? (?:this |the )?(?:batch|step|update)\b|\boverflow\b(?! ?[:=])"
+    r"(?i)\bskipping\b|\bskip(?:ped)? (?:this |the )?(?:batch|step|update)\b"
+    r"|\boverflow\b(?![ :='\"]*(?:[\x01\x02]|false|true))"
     r"|\b(?:resum(?:e|ed|ing)|restor(?:ed|ing)|load(?:ed|ing) (?:\w+ )?(?:checkpoint|model))\b"
     r"|\bwas not in top\b|\bdid not improve\b|\bfor final step\b"
 )
@@ -66,6 +73,7 @@ class _Parse:
     counters: list[_Counter] = field(default_factory=list)
     unnamed: list[_Counter] = field(default_factory=list)
     fields: list[_Field] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
     phase: str = ""
     recalls_best: bool = False
     # The name that waits for its value in `loss at step 100: 0.5`.
@@ -83,10 +91,18 @@ class _Parse:
         elif number.kind == INTEGER and self._counts(number, label, is_first):
             self._note_phase(label.name)
             self.recalls_best |= not self.fields and not _BEST.isdisjoint(words.parts(number.gap))
+        elif self._is_sole_value(number):
+            self._add_field(_UNNAMED_TAG, number)
         elif _names_a_value(label, number):
             self._add_field(label.name, number)
         else:
             self._note_phase(label.name)
+
+    def _is_sole_value(self, number: _Number) -> bool:
+        """As in `step 100: 0.52`."""
+        is_counted = self.counters or any(counter.total != ABSENT for counter in self.unnamed)
+        is_last = number.kind != INTEGER and not number.after.strip()
+        return bool(is_counted) and not self.fields and is_last and number.gap.strip() == ":"
 
     def _note_phase(self, text: str) -> None:
         for word in _WORD.findall(text):
@@ -101,10 +117,9 @@ class _Parse:
             slot = self.belongs_to_previous = slot + 1
         unit, name = label.unit, label.words[-1].lower() if label.words else ""
         after = _COUNTED_AFTER.match(number.after[2:] if slot != number.slot else number.after)
-        if not unit and after and not label.is_explicit and not (after[0].startswith(" ") and label.is_prose and name):
-            unit, name = words.unit_of(after[1]), after[1]
-            if after[0].startswith(" ") and not after[0].endswith("s"):
-                unit = Unit.NONE
+        if after and not unit and (after["attached"] or label.words[-1:] in ((), ("after",), ("After",))):
+            name = after["attached"] or after["plural"]
+            unit = words.unit_of(name)
         if not unit and words.phase_of(name) == "" and number.after.startswith(" ["):
             unit = Unit.EPOCH
         scale = 1000 if number.after[:1] in ("k", "K") else 1
@@ -115,13 +130,13 @@ class _Parse:
             return True
         is_free = not label.words or words.phase_of(name) is not None or (label.is_bracketed and total != ABSENT)
         opens = (is_first and _OPENS_LINE.fullmatch(number.gap)) or (len(self.unnamed) == 1 and not self.fields)
-        closes = number.after[:1] in (":", "]", ",", ")") or number.after[:2] == " |"
+        closes = number.after[:1] in (":", "]", ",", ")") or bool(_AFTER_LEADING_STEP.match(number.after))
         in_brackets = label.is_bracketed and not self.fields and number.after[:1] == "]"
-        if is_free and not (label.is_explicit and words.is_score(label.name)):
-            if total != ABSENT or (not label.words and (in_brackets or (opens and closes))):
-                self.unnamed.append(counter)
-                return True
-        return False
+        is_bare = not label.words and (in_brackets or bool(opens and closes))
+        counts = is_free and (total != ABSENT or is_bare) and not (label.is_explicit and words.is_score(label.name))
+        if counts:
+            self.unnamed.append(counter)
+        return counts
 
     def _add_field(self, name: str, number: _Number) -> None:
         if not _BEST.isdisjoint(words.parts(name)):
@@ -130,10 +145,10 @@ class _Parse:
         phase = self.phase
         # The second accuracy of `Train loss 1 acc 2 Val loss 3 acc 4`.
         if self.fields and not phase and words.is_validation(self.fields[-1].name):
-            is_taken = any(earlier.name == name for earlier in self.fields)
-            if is_taken or (" " in self.fields[-1].name and words.is_score(name) and not words.is_loss(name)):
+            if name in self.names or (" " in self.fields[-1].name and words.is_score(name) and not words.is_loss(name)):
                 phase = words.parts(self.fields[-1].name)[0]
         mean = number.slot + 1 if _MEAN.match(number.after) else number.slot
+        self.names.add(name)
         self.fields.append(_Field(name, number.slot, number.kind, phase, mean))
 
 
@@ -160,10 +175,10 @@ def _numbers(skeleton: str, text: str) -> list[_Number]:
             continue
         gap, end = gap[-200:] + text[end:at], at + 1
         after = text[end : end + 16]
-        if match[0] == NONFINITE and after[:1] == " " and after[1:2].isalpha():
-            if _NAN_AS_WORD_AFTER.search(gap[-12:]) or not gap.strip(" |"):
-                gap += "nan"
-                continue
+        is_before_word = match[0] == NONFINITE and after[:1] == " " and after[1:2].isalpha()
+        if is_before_word and (_NAN_AS_WORD_AFTER.search(gap[-12:]) or not gap.strip(" |")):
+            gap += "nan"
+            continue
         numbers.append(_Number(slot, match[0], gap, after))
         gap = ""
     return numbers
@@ -180,23 +195,26 @@ def _choose_counters(parse: _Parse, line: Undressed) -> tuple[_Counter | None, _
     fractions = [counter for counter in unnamed if counter.total != ABSENT]
     if finer:
         best = max(finer, key=lambda counter: (counter.unit, counter.total != ABSENT))
-        if line.rank == ABSENT and unnamed and unnamed[0] not in fractions and unnamed[0].slot < best.slot:
+        if line.rank == ABSENT and unnamed and unnamed[0].total == ABSENT and unnamed[0].slot < best.slot:
             line.rank = unnamed[0].slot
-        return epoch or (fractions[0] if fractions and fractions[0].slot < best.slot else None), best
+        is_within_epoch = best.total != ABSENT or best.unit is Unit.BATCH
+        return epoch or (
+            fractions[0] if fractions and fractions[0].slot < best.slot and is_within_epoch else None
+        ), best
     if line.bar_counter != ABSENT:
         return epoch or next(iter(fractions), None), _Counter(Unit.BATCH, "", line.bar_counter, line.bar_total)
     if epoch:
-        unnamed = [counter for counter in unnamed if counter in fractions or counter.slot > epoch.slot]
+        unnamed = [counter for counter in unnamed if counter.slot > epoch.slot]
     elif len(unnamed) > 1 and not unnamed[1].fields_before:
         epoch, unnamed = unnamed[0], unnamed[1:]
     if not unnamed:
         return epoch, None
-    return epoch, unnamed[0]._replace(unit=Unit.BATCH if epoch or unnamed[0] in fractions else Unit.STEP)
+    return epoch, unnamed[0]._replace(unit=Unit.BATCH if epoch or unnamed[0].total != ABSENT else Unit.STEP)
 
 
 def parse(skeleton: str) -> Template | None:
     """None for a line that has neither a counter nor a metric."""
-    if _ASIDE.search(skeleton) or _CALL.search(skeleton) or len(_SETTING.findall(skeleton)) > 2:
+    if _ASIDE.search(skeleton):
         return None
     line, parse = undress(skeleton), _Parse()
     for index, number in enumerate(_numbers(skeleton, line.text)):
@@ -215,9 +233,10 @@ def parse(skeleton: str) -> Template | None:
     scores = [each for each in parse.fields if words.is_score(each.name)]
     has_score = any(each.kind != INTEGER or (words.is_loss(each.name) and (counter or epoch)) for each in scores)
     is_named = bool(epoch or (counter and counter.name and counter in parse.counters))
-    has_decimal = any(each.kind != INTEGER for each in parse.fields)
+    has_decimal = any(each.kind != INTEGER for each in parse.fields) or bool(scores)
     is_bar = line.bar_counter != ABSENT
-    if has_score or (has_decimal and (is_named or any(map(words.is_optimizer_figure, slots)))):
+    is_sole = tuple(slots) == (_UNNAMED_TAG,)
+    if has_score or (has_decimal and (is_named or is_sole or any(map(words.is_optimizer_figure, slots)))):
         form = Form.BAR if is_bar else Form.RECORD
     elif is_bar and not parse.phase and _TRAINING_BAR.search(line.description):
         form, slots = Form.BAR, {}
@@ -227,6 +246,9 @@ def parse(skeleton: str) -> Template | None:
         return None
 
     main = counter or epoch
+    is_doubtful = bool(_CODE.search(skeleton) or _CALL.search(skeleton)) or len(_SETTING.findall(skeleton)) > 2
+    if is_doubtful and not slots:
+        return None
     has_place = is_named or is_bar or (main is not None and main.total != ABSENT)
     has_loss = any(words.is_loss(each.name) and each.kind in (DECIMAL, NONFINITE) for each in scores)
     return Template(
@@ -244,5 +266,7 @@ def parse(skeleton: str) -> Template | None:
         clock=line.clock,
         zone=line.zone,
         zone_sign=line.zone_sign,
-        is_sure=has_loss and has_place and not _CODE.search(skeleton),
+        is_sure=has_loss and has_place and not is_doubtful,
+        is_doubtful=is_doubtful,
+        is_training_bar=is_bar and not parse.phase,
     )

@@ -13,14 +13,18 @@ _WRAPPER_NAME: Final = re.compile(r"[\w.<]*$")
 # These match the reversed text, so that they are anchored at the number.
 _ASIDE_REVERSED: Final = re.compile(r"[)\]]([^()\[\]]{1,30})[(\[] ?")
 _NAME_REVERSED: Final = re.compile(r"(?:[\w%*]|[./@+-](?=[\w)])(?<=\w.)| (?=[\w%])|\)\w{1,8}\((?=\w))*")
-_JOINING: Final = frozenset(
-    ["from", "to", "at", "of", "in", "on", "for", "by", "than", "after", "before", "with", "and", "or", "the", "a", "an", "was", "were", "be", "been", "are", "took", "takes", "is", "has", "have", "got", "using", "over", "every", "per", "into", "as", "not", "only"]
+_ABBREVIATION_REVERSED: Final = re.compile(r"\.[A-Za-z]{2,4}\b")
+_JOINING: Final = words.word_set(
+    "from to at of in on for by than after before with and or the a an was were be been are took takes is has have "
+    "got using over every per into as not only"
 )
-_UNITS: Final = frozenset(
-    ["s", "ms", "us", "m", "h", "k", "sec", "secs", "second", "seconds", "min", "mins", "minutes", "hours", "it/s", "s/it", "sec/step", "ms/step", "s/step", "us/step", "us/sample", "ms/sample", "sec/batch", "mb", "gb", "gib", "mib", "g", "%", "batches", "iters", "samples", "tokens", "images", "x"]
+_UNIT: Final = re.compile(
+    r"(?i)[mun]?s|[mhkgx%]|secs?|seconds?|mins?|minutes|hours|[mg]i?b|batches|iters|samples|tokens|images"
+    r"|\w+/(?:s|sec|second|it|iter|step|batch|sample)"
 )
-_NOT_COUNTING: Final = frozenset(
-    ["per", "max", "total", "warmup", "every", "skipped", "nan", "num", "number", "save", "log", "decay", "start", "best", "last", "next", "accumulation", "remaining", "final", "first", "stop", "job"]
+_NOT_COUNTING: Final = words.word_set(
+    "per max total warmup every skipped nan num number save log decay start best last next accumulation remaining "
+    "final first stop job"
 )
 
 
@@ -52,7 +56,8 @@ class Label(NamedTuple):
             is_plural = self.words[-1].lower().endswith("s") and words.phase_of(self.words[-2]) is None
             if is_plural or len(self.words[-1]) < 3 or not _NOT_COUNTING.isdisjoint(map(str.lower, self.words[-3:])):
                 return Unit.NONE
-        return words.unit_of(self.words[-1])
+        # As in `global_step/max_steps: 5/100`.
+        return words.unit_of(self.words[-1].partition("/max")[0])
 
     @property
     def is_prose(self) -> bool:
@@ -84,6 +89,9 @@ def label_before(gap: str, follows_number: bool) -> Label:
     if not is_explicit and text.endswith(" -"):
         text = text[:-2]
     backwards = text.rstrip("'\" ")[::-1]
+    # An abbreviation, as in `Ep. 3`.
+    if backwards.startswith(".") and (is_explicit or _ABBREVIATION_REVERSED.match(backwards)):
+        backwards = backwards[1:]
 
     aside = ""
     if match := _ASIDE_REVERSED.match(backwards):
@@ -93,10 +101,10 @@ def label_before(gap: str, follows_number: bool) -> Label:
     names, before = backwards[:length][::-1].split(), backwards[length:][::-1]
     if aside and not names and words.is_metric(aside):
         names, aside = aside.strip(" ()[]").split(), ""
-    if follows_number and not before.strip() and names:
+    if follows_number and before.strip() in ("", "/") and names:
         # The unit of the number before, as in `12ms loss`.
         is_attached = not gap.startswith(" ") and len(gap) <= _MAX_LABEL_CHARS
-        if is_attached or (len(names) > 1 and names[0].lower() in _UNITS):
+        if is_attached or (len(names) > 1 and _UNIT.fullmatch(names[0])):
             names = names[1:]
     while len(names) > 1 and (names[0].lower() in _JOINING or names[0] in ("%", "*", "The")):
         before, names = f"{before} {names[0]}", names[1:]

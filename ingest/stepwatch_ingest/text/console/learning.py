@@ -6,7 +6,7 @@ from typing import Final
 
 from stepwatch_ingest.text.console import columns, dialects, grammar, messages
 from stepwatch_ingest.text.console.crashes import MAX_MESSAGE_CHARS
-from stepwatch_ingest.text.console.template import ANY_NUMBER, CLOCK, DATE, DECIMAL, INTEGER, NONFINITE, Form, Template
+from stepwatch_ingest.text.console.template import CLOCK, DATE, DECIMAL, INTEGER, NONFINITE, Form, Template
 
 # Bounds the time that one line can take, and the memory of the cache.
 MAX_SKELETON_BYTES: Final = 64 * 1024
@@ -15,11 +15,12 @@ _MAX_CACHED_BYTES: Final = 2048
 _EXAMPLES: Final = str.maketrans(
     {INTEGER: "15", DECIMAL: "1.5", NONFINITE: "NaN", CLOCK: "0:00:00", DATE: "2000-01-01"}
 )
-_NAMES_A_COUNTER: Final = re.compile(r"ep|step|it|batch|round|update|generation")
+_NAMES_A_COUNTER: Final = re.compile(r"(?:epoch|step|iter|batch|round|update|episode)\w*[ |,;]")
+_NAMES_A_PHASE: Final = re.compile(r"\b(?:val|eval|test)")
 # Without a fraction or a counter, a line's numbers can only be a step for a table or a box.
 _MAY_COUNT: Final = re.compile(
     rf"[{DECIMAL}{NONFINITE}]|(?:ep|step|it|batch|round|update|generation)[^{INTEGER}]{{0,12}}{INTEGER}"
-    rf"|{INTEGER} ?/ ?{INTEGER}|{INTEGER}(?:ep|it| ?\|)"
+    rf"|{INTEGER} ?/ ?{INTEGER}|{INTEGER}(?:ep|it| ?\|| (?:step|iter|batch))"
 )
 
 
@@ -35,7 +36,7 @@ def _learn(skeleton: bytes) -> Template | None:
     template = _with_numbers(text)
     if not _has_message(text[:MAX_MESSAGE_CHARS]):
         return template
-    if template is None or (template.has_nonfinite and template.unit == 0 and len(template.tags) == 1):
+    if template is None or (template.has_nonfinite and not template.unit and len(template.tags) == 1):
         return Template(Form.MESSAGE, has_message=True)
     template.has_message = True
     return template
@@ -53,14 +54,17 @@ def _has_message(skeleton: str) -> bool:
 
 def _with_numbers(skeleton: str) -> Template | None:
     lowered = skeleton.lower()
-    if not ANY_NUMBER.search(skeleton):
-        named = columns.column_names(skeleton) if _NAMES_A_COUNTER.search(lowered, 0, 40) else None
-        return named or dialects.box(skeleton)
-    if not _MAY_COUNT.search(lowered):
-        return columns.column_names(skeleton) if _NAMES_A_COUNTER.search(lowered) and "loss" in lowered else None
-    if dialects.is_ignored(skeleton):
-        return None
-    for dialect in (*dialects.DIALECTS, columns.unnamed_row, grammar.parse):
-        if template := dialect(skeleton):
+    if _MAY_COUNT.search(lowered):
+        if dialects.is_ignored(skeleton):
+            return None
+        for dialect in (*dialects.DIALECTS, columns.unnamed_row, grammar.parse):
+            if template := dialect(skeleton):
+                return template
+    elif len(skeleton) < _MAX_CACHED_BYTES:
+        if _NAMES_A_COUNTER.search(lowered) and (template := columns.column_names(skeleton)):
             return template
+        if skeleton.lstrip()[:1] in "|-" and (template := dialects.box(skeleton)):
+            return template
+        if _NAMES_A_PHASE.search(lowered):
+            return dialects.phase_title(skeleton)
     return None

@@ -16,7 +16,7 @@ class Fatal(NamedTuple):
 
 
 _NOT_FINITE: Final = r"(?:\b(?:nan|inf|infinite|infinity)s?\b|\bnon-?finite\b|\bnot finite\b)"
-_STOPS: Final = r"\b(?:stop(?:ping|ped)?|abort(?:ing|ed)?|exit(?:ing)?|terminat(?:ing|ed?)|halt(?:ing)?|quitting)\b"
+_STOPS: Final = r"(?<!early )(?<!will )\b(?:stop|abort|exit|terminat|halt|quit)[pt]?(?:e|ed|ing)?\b"
 
 # The first that matches a line decides.
 FATAL: Final = (
@@ -69,6 +69,7 @@ HANDLED: Final = re.compile(
     r"(?i)\bskip(?:ping|ped)?\b|\bretry(?:ing)?\b|attempting to recover|\bignor(?:ed|ing)\b|\bcontinuing\b"
     r"|falling back|not a failure|\bno (?:nan|inf)"
 )
+IF: Final = re.compile(r"(?i)\b(?:if|when|whether|will|unless)\b")
 # Source code and settings in a log quote these messages without meaning them.
 QUOTED: Final = re.compile(
     r"""(?:^|\s)(?:raise|except|assert|import|if|elif|class|def)\s.{0,200}(?:[(:"']|Error\b|Interrupt\b)"""
@@ -79,7 +80,9 @@ TRACEBACK: Final = re.compile(r"Traceback \(most recent call last\)")
 FRAME: Final = re.compile(r'File "[^"]+", line \d+')
 CHAINED: Final = re.compile(r"During handling of the above exception|was the direct cause of the following")
 # The traceback that follows is printed by a program that lives on.
-HARMLESS_TRACEBACK: Final = re.compile(r"Exception ignored (?:in|on|while)|--- Logging error ---|Error in atexit")
+HARMLESS_TRACEBACK: Final = re.compile(
+    r"Exception ignored (?:in|on|while)|--- Logging error ---|Error in atexit|Exception in thread "
+)
 LOGGED_AS_WARNING: Final = re.compile(r"\b(?:WARNING|DEBUG)\b|(?:^|[\]:] ?)[WV]\d{4} ")
 EXCEPTION: Final = re.compile(r"(?<![\w.])(?:\w+\.){0,12}\w{0,80}(?:Error|Exception)(?: \(see above[^)]*\))?(?:: |$)")
 ANY_EXCEPTION: Final = re.compile(r"(?:[A-Za-z_]\w*\.)*_?[A-Z][a-z]\w*(?:: |$)")

@@ -1,7 +1,8 @@
 """One block of a log with each line's template, and the points that are taken from it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Page:
         self._wall_times = self._read_wall_times()
 
         self.templates = [self._templates[each] for each in self._ids.tolist()]
-        scales = self._by_line(template.counter_scale if template else 1 for template in self._templates)
+        scales = self.by_line(lambda template: template.counter_scale)
         self.counters = _whole(self._column("counter") * scales)
         self.epochs, self.totals, self.ranks = (_whole(self._column(name)) for name in ("epoch", "total", "rank"))
         self._taken: list[tuple[Ints, Ints]] = []
@@ -42,6 +43,9 @@ class Page:
     def values(self, line: int, template: Template) -> list[float]:
         first, value = int(self._firsts[line]), self._numbers.item
         return [value(first + slot) for slot in template.slots]
+
+    def named_values(self, line: int, template: Template) -> list[tuple[str, float]]:
+        return list(zip(template.tags, self.values(line, template), strict=True))
 
     def wall_time(self, line: int) -> float:
         return self._wall_times.item(line)
@@ -57,6 +61,17 @@ class Page:
     def add(self, line: int, step: int, wall_time: float, values: Iterable[tuple[str, float]]) -> None:
         """Make points of values that this line let go, although it may not hold them."""
         self._added += [(line, tag, step, wall_time, value) for tag, value in values]
+
+    def mark(self) -> tuple[int, int]:
+        return len(self._taken_lines), len(self._added)
+
+    def taken_since(self, mark: tuple[int, int]) -> Ints | None:
+        """A row of lines and a row of their steps; None if points were made in any other way."""
+        taken = np.array([self._taken_lines[mark[0] :], self._taken_steps[mark[0] :]], np.int64)
+        return taken if len(self._added) == mark[1] else None
+
+    def forget_since(self, mark: tuple[int, int]) -> None:
+        del self._taken_lines[mark[0] :], self._taken_steps[mark[0] :], self._added[mark[1] :]
 
     def points(self) -> Points:
         singles = np.array([self._taken_lines, self._taken_steps], np.int64)
@@ -86,27 +101,12 @@ class Page:
         order = lines.argsort(kind="stable")
         return Points(list(tag_ids), *(column[order] for column in merged))
 
-    def steady_stretches(self) -> tuple[Ints, Ints]:
-        """The lines that matter, and for each the index among them at which its stretch ends.
-
-        In a stretch, lines of one template count on within one epoch, so that only the first needs thought.
-        """
-        lines = np.flatnonzero(self._by_line(template is not None for template in self._templates))
-        is_plain = self._by_line(each is not None and each.is_plain for each in self._templates)[lines] > 0
-        ids, counters, epochs, totals = (
-            column[lines] for column in (self._ids, self.counters, self.epochs, self.totals)
-        )
-        goes_on = is_plain[1:] & (counters[1:] >= counters[:-1]) & (counters[:-1] != ABSENT)
-        for column in (ids, epochs, totals):
-            goes_on &= column[1:] == column[:-1]
-        ends = np.append(np.flatnonzero(~goes_on) + 1, len(lines))
-        return lines, np.repeat(ends, np.diff(ends, prepend=0))
-
-    def _by_line(self, by_template: Iterable[int]) -> Ints:
-        return np.fromiter(by_template, np.int64)[self._ids]
+    def by_line(self, of_template: Callable[[Template], int], otherwise: int = 0) -> Ints:
+        """A figure of each line's template."""
+        return np.array([of_template(each) if each else otherwise for each in self._templates], np.int64)[self._ids]
 
     def _column(self, name: str) -> Floats:
-        slots = self._by_line(getattr(template, name, ABSENT) for template in self._templates)
+        slots = self.by_line(attrgetter(name), ABSENT)
         return self._numbers[np.where(slots == ABSENT, -1, self._firsts + slots)]
 
     def _replace(self, line: int, template: Template | None) -> None:
@@ -125,13 +125,13 @@ class Page:
         self._numbers = np.append(self._numbers, numbers)
 
     def _name_rows(self, names: tuple[str, ...]) -> None:
-        forms = [template and template.form for template in self._templates]
+        forms = {template.form for template in self._templates if template}
         if Form.UNNAMED_ROW not in forms:
             return
-        in_table = self._by_line(form in (Form.COLUMN_NAMES, Form.UNNAMED_ROW) for form in forms)
         if not names and Form.COLUMN_NAMES not in forms:
             self._templates = [None if each and each.form is Form.UNNAMED_ROW else each for each in self._templates]
             return
+        in_table = self.by_line(lambda template: template.form in (Form.COLUMN_NAMES, Form.UNNAMED_ROW))
         lines = np.flatnonzero(in_table)
         for line, index in zip(lines.tolist(), self._ids[lines].tolist(), strict=True):
             if (template := self._templates[index]) and template.form is Form.COLUMN_NAMES:
@@ -142,10 +142,10 @@ class Page:
     def _read_wall_times(self) -> Floats:
         wall_times = np.full(len(self.lines), np.nan)
         dates, clocks = self._column("date"), self._column("clock")
-        zones = {(each.zone, each.zone_sign) for each in self._templates if each and each.date != ABSENT}
-        for zone, sign in zones:
-            has_zone = (each is not None and (each.zone, each.zone_sign) == (zone, sign) for each in self._templates)
-            lines = np.flatnonzero(self._by_line(has_zone) & (clocks < 24 * _HOUR_SECONDS))
+        zones = list({(each.zone, each.zone_sign) for each in self._templates if each})
+        zone_ids = self.by_line(lambda template: zones.index((template.zone, template.zone_sign)))
+        for zone_id, (zone, sign) in enumerate(zones):
+            lines = np.flatnonzero((zone_ids == zone_id) & (clocks < 24 * _HOUR_SECONDS))
             hours, seconds = np.divmod(clocks[lines], _HOUR_SECONDS)
             distinct, which = np.unique(dates[lines] * 100 + hours, return_inverse=True)
             starts = np.array([start_of_hour(int(hour), zone is None) for hour in distinct])

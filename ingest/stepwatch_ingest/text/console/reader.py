@@ -17,10 +17,10 @@ from stepwatch_ingest.text.console.page import Page
 from stepwatch_ingest.text.console.scanner import scan
 from stepwatch_ingest.text.console.state import State
 from stepwatch_ingest.text.console.walk import Walk
-from stepwatch_ingest.text.file_names import is_named_like_log
+from stepwatch_ingest.text.file_names import implied_columns, is_named_like_log
 from stepwatch_ingest.text.settings import TextSettings
 
-_BLOCK_BYTES: Final = MIB
+_BLOCK_BYTES: Final = MIB // 2
 # What was scanned beyond a restart is scanned again, so a log of many short trainings is read in small blocks.
 _FIRST_BLOCK_BYTES: Final = 64 * 1024
 # A file whose name does not say that it is a log may be a data set. Past this, only its end is watched.
@@ -46,7 +46,7 @@ class ConsoleReader:
         if not known.encoding:
             if file.size < 4:
                 return Reading(offset)
-            known.encoding = encoding_of(file.read(0, 4))
+            known.encoding, known.column_names = encoding_of(file.read(0, 4)), implied_columns(file.name)
         is_log = known.has_yielded or is_named_like_log(file.name)
         if not is_log and MAX_PREAMBLE_BYTES < offset < file.size - _FIRST_BLOCK_BYTES:
             offset, known.is_in_long_line = (file.size - _FIRST_BLOCK_BYTES) & ~1, True
@@ -85,6 +85,10 @@ class ConsoleReader:
             walk.release(count)
         elif state.trainer.waiting or state.in_loop:
             waits.append(quiet_seconds)
+        if block.reaches_end and idle_seconds >= _MAX_QUIET_SECONDS:
+            walk.bars.release_unfinished_epoch(count)
+        elif state.unfinished:
+            waits.append(_MAX_QUIET_SECONDS)
         batch = Batch(page.points(), checkpoints=walk.checkpoints)
         state.lines += count
         state.has_yielded |= batch.has_points

@@ -4,7 +4,6 @@ import math
 import zlib
 from typing import Final
 
-from stepwatch.batch import Ints
 from stepwatch_ingest.text import words
 from stepwatch_ingest.text.console.axis import IN_LOOP, LAGGING
 from stepwatch_ingest.text.console.page import Page
@@ -16,6 +15,7 @@ from stepwatch_ingest.text.words import Unit
 
 # A score this near to a step of the training needs no other proof.
 _NEAR_LINES: Final = 30
+_TITLE_REACH_LINES: Final = 3
 _MAX_ON_TRIAL: Final = 16
 # Lines with no counter anywhere are counted, once this many differ.
 _SIGHTINGS_WITHOUT_COUNTER: Final = 3
@@ -31,50 +31,28 @@ class Records:
         self._lines_before = state.lines
 
     def see(self, template: Template, line: int, own: Position | None, rank: int) -> None:
-        state = self._state
         position = own or self._borrowed_position()
         if not self._is_trusted(template, line, position):
             return
         step = self.place(template, line, position, rank, is_counted=own is not None)
         if step == IN_LOOP and not template.has_nonfinite:
-            remember(state.in_loop, template.tags_key, self._held(template, line, position))
+            self.hold_in_loop(template, line)
             if own and ABSENT < own.total <= own.counter:
                 self.end_loops(line)
         elif step in (LAGGING, IN_LOOP):
             # One rank may meet a NaN that the others never print.
             if template.has_nonfinite and self._is_new(template, line, max(self._axis.step, 0), once=True):
                 self._page.take(line, max(self._axis.step, 0))
+        elif (tags := self._own_tags(template, line, own, step)) != template.tags:
+            self._add_renamed(template, line, step, tags)
         elif self._is_new(template, line, step, once=self._is_once_a_step(template, own)):
             self._page.take(line, step)
             if SKIPPED_TAG in template.tags:
                 self._watch_loss(template, line, step)
 
-    def see_stretch(self, template: Template, lines: Ints) -> bool:
-        """Take at once the lines that follow the one just seen and only count on from it, if that one led."""
-        leader, page = self._axis.leader, self._page
-        is_leading = leader is not None and leader.line == self._lines_before + lines[0] == self._axis.line
-        if leader is None or not is_leading or leader.lagging_lines or SKIPPED_TAG in template.tags:
-            return False
-        if self._state.written.get(template.tags_key) != (leader.count.step, _FINITE) or not self._state.watch.is_quiet:
-            return False
-        counters = page.counters[lines]
-        is_ahead = counters[1:] > counters[:-1]
-        ahead = lines[1:][is_ahead]
-        if len(ahead) < 3:
-            return False
-        # The last two steps go the ordinary way, which leaves the state as if all had.
-        bulk, rest = ahead[:-2], lines[lines >= ahead[-2]]
-        page.take_all(bulk, leader.count.base + page.counters[bulk])
-        self._axis.has_repeats |= not is_ahead.all()
-        leader.lines += len(lines) - len(rest) - 1
-        for line in rest.tolist():
-            position = Position(template.unit, page.counters.item(line), page.epochs.item(line), page.totals.item(line))
-            self.see(template, line, position, page.ranks.item(line))
-        return True
-
     def place(self, template: Template, line: int, position: Position | None, rank: int, *, is_counted: bool) -> int:
         axis, leader, number = self._axis, self._axis.leader, self._lines_before + line
-        before = axis.step
+        before, stride = axis.step, leader.count.stride if leader else 0
         if not is_counted and leader and leader.is_counted and leader.trains:
             is_next = position is not None and position.unit is leader.count.unit and not leader.count.wraps
             return max(axis.step, leader.count.base + position.counter) if position and is_next else axis.step
@@ -87,21 +65,51 @@ class Records:
             axis.line = number
         if axis.step != before:
             self.end_loops(line, before)
-            self.note_step(line)
+            self.note_step(line, is_short=axis.step - before < stride)
         return step
 
-    def note_step(self, line: int) -> None:
+    def note_step(self, line: int, *, is_short: bool = False) -> None:
         state = self._state
         if not state.watch.is_quiet:
-            state.watch.note_step()
+            state.watch.note_step(is_short=is_short)
         if not math.isnan(now := self._page.wall_time(line)):
             state.step_seconds, state.stepped_at = now - (state.stepped_at or now), now
+
+    def hold_in_loop(self, template: Template, line: int) -> None:
+        held, leader = self._held(template, line, None), self._axis.leader
+        held.values = [(tag, value) for tag, value in held.values if leader is None or tag != leader.tag]
+        remember(self._state.in_loop, template.tags_key, held)
 
     def end_loops(self, line: int, step: int | None = None) -> None:
         """The last line of a pass stands for it, at the step where the training paused."""
         for held in self._state.in_loop.values():
             self._page.add(line, max(self._axis.step if step is None else step, 0), held.wall_time, held.values)
         self._state.in_loop.clear()
+
+    def _own_tags(self, template: Template, line: int, own: Position | None, step: int) -> tuple[str, ...]:
+        """A mean over an epoch or a validation set may be printed under the training loss's name. "" is dropped."""
+        state, leader, number = self._state, self._axis.leader, self._lines_before + line
+        if leader is None or not leader.trains or (own and (own.unit > Unit.EPOCH or leader.count.unit is Unit.EPOCH)):
+            return template.tags
+        is_titled = (
+            bool(state.phase) and number - state.phase_line <= _TITLE_REACH_LINES and state.phase_line > leader.line
+        )
+        if not leader.is_counted:
+            is_titled = bool(state.phase) and number - state.phase_line == 1
+            is_titled = is_titled and state.written.get(template.tags_key, (ABSENT,))[0] == step
+        if is_titled and not own:
+            state.phase_line = number
+            return tuple(words.in_phase(state.phase, tag) for tag in template.tags)
+        if not leader.is_counted or leader.tag not in template.tags:
+            return template.tags
+        return tuple((f"epoch/{tag}" if own else "") if tag == leader.tag else tag for tag in template.tags)
+
+    def _add_renamed(self, template: Template, line: int, step: int, tags: tuple[str, ...]) -> None:
+        key, mark = zlib.crc32(repr(tags).encode()), (step, self._digest(template, line))
+        if self._state.written.get(key) != mark:
+            remember(self._state.written, key, mark)
+            values = zip(tags, self._page.values(line, template), strict=True)
+            self._page.add(line, step, self._page.wall_time(line), [(tag, value) for tag, value in values if tag])
 
     def _next_ordinal(self, template: Template, line: int) -> int:
         step, digest = self._state.written.get(template.tags_key, (0, _FINITE))
@@ -132,8 +140,7 @@ class Records:
         return True
 
     def _held(self, template: Template, line: int, position: Position | None) -> Held:
-        values = list(zip(template.tags, self._page.values(line, template), strict=True))
-        return Held(values, self._page.wall_time(line), position)
+        return Held(self._page.named_values(line, template), self._page.wall_time(line), position)
 
     def _is_trusted(self, template: Template, line: int, position: Position | None) -> bool:
         """Settings and source code have lines that look like records. A training's come again, further on."""
@@ -145,7 +152,8 @@ class Records:
         is_announced = position is not None and position.total != ABSENT and position.unit is not Unit.BATCH
         is_nan = position is not None and any(words.is_loss(tag) and math.isnan(value) for tag, value in held.values)
         is_proved = _goes_on(template, earlier, held)
-        if not (is_proved or (template.has_score and (is_near or is_announced or is_nan))):
+        is_plausible = template.has_score and not (template.is_doubtful or self._axis.has_stopped)
+        if not (is_proved or (is_plausible and (is_near or is_announced or is_nan))):
             kept = [each for each in earlier if each.position == position and repr(each.values) != repr(held.values)]
             remember(state.on_trial, template.words_key, [*kept, held][1 - _SIGHTINGS_WITHOUT_COUNTER :], _MAX_ON_TRIAL)
             return False
@@ -177,7 +185,7 @@ class Records:
         if words.is_loss(template.lead):
             self._state.vanishing.see_loss(template.lead, step)
         else:
-            values = dict(zip(template.tags, self._page.values(line, template), strict=True))
+            values = dict(self._page.named_values(line, template))
             self._state.vanishing.see_none(step, values, self._page.lines.text(line))
 
 

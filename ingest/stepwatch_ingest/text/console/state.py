@@ -50,6 +50,9 @@ class State(Struct, omit_defaults=True):
     # The latest counter that stood alone, and the latest bar without values.
     heading: Position | None = None
     bar: Position | None = None
+    # The latest title such as `Validation:`, and the last line that belonged to it.
+    phase: str = ""
+    phase_line: int = 0
     column_names: tuple[str, ...] = ()
     # By the words of a line: those that have proved to be a training's, and those on trial.
     trusted: dict[int, None] = {}
@@ -61,6 +64,8 @@ class State(Struct, omit_defaults=True):
     shown: dict[str, tuple[float, int]] = {}
     # The epoch and the length of the latest bar of running means.
     mean_bar: tuple[int, int] = (ABSENT, ABSENT)
+    # The latest line of such a bar, until an epoch has ended.
+    unfinished: Held | None = None
     box: dict[str, float] = {}
     box_section: str = ""
 

@@ -35,6 +35,8 @@ class Form(Enum):
     RECORD = auto()
     # A counter alone, for the lines below it.
     HEADING = auto()
+    # A title such as `Validation results:`, which is the template's only tag.
+    PHASE_TITLE = auto()
     # A progress bar, which shows its values again and again until they change.
     BAR = auto()
     # A bar of means over the epoch so far, of which the last is the epoch's result.
@@ -74,6 +76,10 @@ class Template:
     zone_sign: int = 1
     # Whether one such line shows that this is a training's log; others have to repeat first.
     is_sure: bool = False
+    # Whether it looks like source code or a list of settings, so that only repeating will do.
+    is_doubtful: bool = False
+    # Such a bar counts the training's steps even when it shows only the latest validation's results.
+    is_training_bar: bool = False
     # Whether it has words to be read as well.
     has_message: bool = False
 
@@ -91,15 +97,10 @@ class Template:
         self.tags = tuple(map(storable_name, self.tags))
         self.lead = words.leading_tag(self.tags) if self.tags else ""
         self.has_score = words.is_score(self.lead)
-        self.is_validation = words.is_validation(self.lead)
+        self.is_validation = words.is_validation(self.lead) and not self.is_training_bar
         self.trains = self.has_score and not self.is_validation
         kinds = ANY_NUMBER.findall(self.skeleton)
         self.has_nonfinite = any(kinds[slot] == NONFINITE for slot in self.slots)
         self.tags_key = zlib.crc32("\n".join(self.tags).encode())
-        self.words_key = zlib.crc32(ANY_NUMBER.sub(INTEGER, self.skeleton).replace(" ", "").encode(errors="replace"))
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether nothing but its step has to be decided for such a line."""
-        is_ordinary = self.form is Form.RECORD and not (self.has_message or self.has_nonfinite)
-        return is_ordinary and self.trains and self.unit > Unit.EPOCH and self.counter_scale == 1
+        wording = ANY_NUMBER.sub(INTEGER, self.skeleton).replace(" ", "")
+        self.words_key = zlib.crc32(wording.encode(errors="replace"))

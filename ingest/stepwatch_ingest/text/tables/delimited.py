@@ -16,6 +16,7 @@ from stepwatch_ingest.text.tables.layout import Record, layout_of
 MAX_LINES_ABOVE_HEADER: Final = 30
 _DELIMITERS: Final = ",;\t|"
 _MAX_NAME_WORDS: Final = 6
+_HOLDS_VALUE: Final = re.compile(r"[=:] ?[-+.\d]|: |:$| [-+]?(?:\d+\.\d|nan\b)|(?i:step|iter|epoch)\w* \d")
 _MISSING: Final = frozenset(("", "-", "--", "na", "n/a", "none", "null", "<na>", "nat"))
 # Either a thousand and more, or a little over one.
 _AMBIGUOUS: Final = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -35,9 +36,8 @@ class Header(Struct):
                 return {name: float(cell) for name, cell in zip(self.names, cells, strict=False) if cell}
             except ValueError:
                 pass
-        texts = {
-            name: text for name, cell in zip(self.names, cells, strict=False) if (text := cell.strip()).lower() not in _MISSING
-        }  # fmt: skip
+        pairs = zip(self.names, map(str.strip, cells), strict=False)
+        texts = {name: text for name, text in pairs if text.lower() not in _MISSING}
         marks = {name: mark for name, text in texts.items() if (mark := _decimal_mark(text))}
         self.comma_columns += [name for name, mark in marks.items() if mark == "," and name not in self.comma_columns]
         record: Record = {}
@@ -87,7 +87,7 @@ def header_in(line: str, settings: TextSettings) -> Header | None:
         names = [name.strip() for name in split(line, delimiter)]
         if len(names) < 2 and delimiter in line:
             continue
-        is_prose = any(len(name.split()) > _MAX_NAME_WORDS or ": " in name or name.endswith(":") for name in names)
+        is_prose = any(len(name.split()) > _MAX_NAME_WORDS or _HOLDS_VALUE.search(name) for name in names)
         if is_prose or 2 * sum(to_number(name) is not None for name in names) >= len(names):
             return None
         has_counter = bool(layout_of(tuple(names), settings.step_column).counters)

@@ -42,6 +42,8 @@ class DocumentReader:
                 return Reading(0, wait_idle_seconds=UNENDED_LINE_WAIT_SECONDS)
             return Reading(0, problems=[f"was not read: it is not valid JSON at line {error.lineno} ({error.msg})"])
 
+        if not records:
+            return Reading(0)
         starts_over, progress.starts_over = progress.starts_over, False
         rows = Rows(progress, self._settings, file.name, "record")
         try:

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from stepwatch.limits import MAX_LINE_BYTES, MIB
 from stepwatch.vocabulary import Source
 from stepwatch_ingest.reading import OpenFile, Reading
+from stepwatch_ingest.text import words
 from stepwatch_ingest.text.blocks import UNENDED_LINE_WAIT_SECONDS, Block, decode, encoding_of
 from stepwatch_ingest.text.counting import Restart
 from stepwatch_ingest.text.settings import TextSettings
@@ -17,7 +18,7 @@ from stepwatch_ingest.text.tables.delimited import Header
 from stepwatch_ingest.text.tables.layout import Record, layout_of, records_training
 from stepwatch_ingest.text.tables.rows import Progress, Rows, quoted
 
-_BLOCK_BYTES: Final = 256 * 1024
+_BLOCK_BYTES: Final = 128 * 1024
 _MAX_LINES_IN_A_CELL: Final = 100
 
 
@@ -118,7 +119,9 @@ class DelimitedReader(LineReader):
         record = state.header.record(cells, self._settings, on_doubt) if state.header else {}
         if state.header is None or not any(isinstance(cell, float) for cell in record.values()):
             # A restarted training may write its header again, with other columns.
-            state.header = delimited.header_in(text, self._settings) or state.header
+            header = delimited.header_in(text, self._settings)
+            if header and (state.header is None or any(map(words.is_metric, header.names))):
+                state.header = header
         elif any(map(str.strip, cells[len(state.header.names) :])):
             rows.complain("cells", f"was skipped: it has {len(cells)} cells under {len(state.header.names)} names")
             rows.skip()

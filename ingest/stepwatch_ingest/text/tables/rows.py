@@ -10,7 +10,7 @@ from stepwatch.batch import Batch, Points
 from stepwatch.names import storable, storable_name
 from stepwatch_ingest.text import words
 from stepwatch_ingest.text.counting import ABSENT, MAX_STEP, MAX_UNEXPLAINED_RESTARTS, Count, Position, Restart
-from stepwatch_ingest.text.numerals import to_wall_time
+from stepwatch_ingest.text.numerals import is_ambiguous_date, to_wall_time
 from stepwatch_ingest.text.settings import TextSettings
 from stepwatch_ingest.text.tables.layout import Layout, Record, layout_of
 from stepwatch_ingest.text.words import Unit
@@ -94,9 +94,9 @@ class Rows:
 
     def _wall_time(self, layout: Layout, record: Record) -> tuple[float, str | None]:
         for name in (*layout.dates, *layout.times):
-            if not math.isnan(wall_time := to_wall_time(record[name])):
+            if not math.isnan(wall_time := to_wall_time(record[name], is_date=name in layout.dates)):
                 return wall_time, name
-            if isinstance(cell := record[name], str) and cell.count("/") == 2:
+            if isinstance(cell := record[name], str) and is_ambiguous_date(cell):
                 advice = "day and month could be either way round, so points have no time; write 2024-01-31"
                 self.complain(name, f"has the {name} {quoted(cell)}: {advice}")
         return math.nan, None
@@ -110,9 +110,7 @@ class Rows:
                 if name not in unless:
                     # TensorBoard's download keeps the tag in the file's name.
                     values[self._file_stem if name == "Value" else name] = cell
-            elif (
-                words.is_metric(name) and not cell.startswith(("[", "{")) and self._progress.step + len(values) > ABSENT
-            ):
+            elif words.is_metric(name) and not cell.startswith(("[", "{")):
                 self.complain(name, f"has {quoted(cell)} for {name}, which is not a number; such cells are skipped")
         return values
 
@@ -130,7 +128,7 @@ class Rows:
             is_aside = progress.step != ABSENT and (leader is not None or not trains) and not progress.counts_rows
             progress.step += not is_aside
             return progress.step
-        if leader and not trains and (leader.wraps or (position.unit is Unit.EPOCH and leader.unit > Unit.EPOCH)):
+        if leader and not trains and _counts_otherwise(position, leader):
             return progress.step
         count = progress.counts.get(lead)
         if count is None or count.unit is not position.unit:
@@ -158,6 +156,12 @@ class Rows:
         count.wrap(position)
         self._progress.step = count.step
         return count.step
+
+
+def _counts_otherwise(position: Position, leader: Count) -> bool:
+    """Whether a row, such as a validation's, has a counter that is not the training's."""
+    is_behind = position.epoch >= leader.epoch != ABSENT and position.counter < leader.counter
+    return leader.wraps or is_behind or (position.unit is Unit.EPOCH and leader.unit > Unit.EPOCH)
 
 
 def quoted(cell: float | str) -> str:

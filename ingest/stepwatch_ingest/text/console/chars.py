@@ -1,0 +1,26 @@
+"""Bytes, for the kernels that scan console text."""
+
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stepwatch.kernels import lean_kernel
+
+Bytes = NDArray[np.uint8]
+
+BELL, BACKSPACE, NEWLINE, RETURN, ESCAPE = 7, 8, 10, 13, 27
+SPACE, PERCENT, PLUS, COMMA, MINUS, POINT, SLASH, COLON, BAR, HASH = b" %+,-./:|#"
+OPEN, CLOSE, LESS, ZERO, AT, EQUALS, STAR = b"[]<0@=*"
+LOWER_E, LOWER_I, LOWER_N, LOWER_T = b"eint"
+LOWER_CASE_BIT: Final = 32
+
+
+@lean_kernel
+def is_digit(byte: int) -> bool:
+    return 48 <= byte <= 57
+
+
+@lean_kernel
+def is_letter(byte: int) -> bool:
+    return 97 <= (byte | LOWER_CASE_BIT) <= 122 or byte == 95 or byte >= 128

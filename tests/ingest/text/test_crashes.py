@@ -1,0 +1,155 @@
+import pytest
+
+from stepwatch.vocabulary import Kind, Severity
+from tests.ingest.text.tailing import Tail, read, steps_log, traceback
+
+BEFORE, AFTER = steps_log(range(0, 101, 10)), steps_log(range(110, 200, 10))
+CHAIN = "\nDuring handling of the above exception, another exception occurred:\n\n"
+HISTOGRAM, NONFINITE, CRASH = Kind.NAN_HISTOGRAM, Kind.NONFINITE, Kind.CRASH
+
+FATAL = [
+    (
+        traceback("InvalidArgumentError: Nan in summary histogram for: bn/moving_variance_1"),
+        HISTOGRAM,
+        "bn/moving_variance_1",
+    ),
+    ("Infinity in Histogram for: conv1/weights\n", HISTOGRAM, "conv1/weights"),
+    (traceback("ValueError: The histogram is empty, please file a bug report."), HISTOGRAM, ""),
+    (
+        traceback("InvalidArgumentError: Gradient for bn_35/beta:0 is NaN : Tensor had NaN values"),
+        NONFINITE,
+        "bn_35/beta:0",
+    ),
+    ("  (0) Invalid argument: LossTensor is inf or nan. : Tensor had NaN values\n", NONFINITE, "LossTensor"),
+    ("InvalidArgumentError: logits : Tensor had Inf values\n", NONFINITE, ""),
+    (traceback("NanLossDuringTrainingError: NaN loss during training."), NONFINITE, "loss"),
+    (
+        traceback("RuntimeError: Function 'LogBackward0' returned nan values in its 0th output."),
+        NONFINITE,
+        "LogBackward0",
+    ),
+    ("Batch 5: Invalid loss, terminating training\n", NONFINITE, "loss"),
+    ("Loss is nan, stopping training\n", NONFINITE, "loss"),
+    ("Non-finite loss detected. Aborting.\n", NONFINITE, "loss"),
+    (traceback("FloatingPointError: Minimum loss scale reached (0.0001)."), NONFINITE, "loss scale"),
+    (traceback("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."), CRASH, ""),
+    ("[E ProcessGroupNCCL.cpp:828] [Rank 3] Watchdog caught collective operation timeout: WorkNCCL\n", CRASH, ""),
+    ("slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.\n", CRASH, ""),
+    ("run.sh: line 9: 4242 Segmentation fault      (core dumped) python train.py\n", CRASH, ""),
+    ("Killed\n", CRASH, ""),
+]
+
+
+@pytest.mark.parametrize(("text", "kind", "tag"), FATAL)
+def test_a_fatal_message_is_reported_at_once(text, kind, tag):
+    (crash,) = Tail().append(BEFORE + text).only.crashes
+    assert (crash.kind, crash.tag, crash.severity) == (kind, tag, Severity.CRITICAL)
+    assert (crash.step, crash.last_good_step, crash.lines[-1]) == (None, 100, text.splitlines()[-1].strip())
+
+
+def with_rank(text):
+    return "".join(f"[rank10]: {line}" for line in text.splitlines(keepends=True))
+
+
+@pytest.mark.parametrize("dress", [str, with_rank])
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ("KeyError: 'label'", CRASH),
+        ("AssertionError", CRASH),
+        ("data.BadShard: 7", CRASH),
+        ("RuntimeError: Error(s) in loading state_dict for Net:", CRASH),
+        ("RuntimeError: failed to import torch: no such file", CRASH),
+        ("ValueError: Input contains NaN.", NONFINITE),
+        ("ValueError: Expected parameter loc to satisfy the constraint Real(), but found invalid values:", NONFINITE),
+    ],
+)
+def test_any_other_traceback_waits_for_silence(error, kind, dress):
+    tail = Tail().append(BEFORE + dress(traceback(error)))
+    assert (tail.only.crashes, tail.wait) == ([], 5)
+    (crash,) = tail.append(idle_seconds=5).only.crashes
+    assert (crash.kind, crash.message.removeprefix("[rank10]: ")) == (kind, error)
+    assert 'File "train.py", line 7' in crash.lines[0]
+
+
+def test_the_wait_is_a_few_steps_long_in_a_slow_training():
+    text = "2024-03-01 10:00:00 step 1 loss 0.5\n2024-03-01 10:01:00 step 2 loss 0.5\n" + traceback("OSError: busy")
+    assert Tail().append(text).wait == 180
+
+
+def test_a_message_may_give_the_step():
+    (crash,) = read(
+        BEFORE + traceback("FloatingPointError: Loss became infinite or NaN at iteration=107!")
+    ).only.crashes
+    assert (crash.kind, crash.step) == (NONFINITE, 107)
+
+
+def test_the_cause_outlasts_its_consequences():
+    launcher = traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ")
+    cancelled = "Sending process 7 closing signal SIGTERM\nslurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 10:00 ***\n"
+    (crash,) = read(BEFORE + traceback("KeyError: 'label'") + launcher + cancelled).only.crashes
+    assert crash.message == "KeyError: 'label'"
+
+
+@pytest.mark.parametrize("text", [traceback("OSError: busy"), traceback("torch.OutOfMemoryError: CUDA out of memory.")])
+def test_more_steps_take_a_crash_back(text):
+    tail = Tail().append(BEFORE + text, idle_seconds=10)
+    assert tail.only.crashes
+    assert not tail.append(AFTER).finish().only.crashes
+
+
+@pytest.mark.parametrize(
+    "restart", [steps_log(range(90, 200, 10)), "Restoring parameters from out/model.ckpt-105\n" + AFTER]
+)
+def test_a_restart_leaves_the_crash_standing(restart):
+    crashed, resumed = read(BEFORE + traceback("KeyError: 'label'") + restart).writers
+    assert (len(crashed.crashes), resumed.crashes, resumed.steps("loss")[-1]) == (1, [], 190)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "^C" + traceback("KeyboardInterrupt"),
+        traceback("KeyboardInterrupt") + traceback("RuntimeError: DataLoader worker (pid 7) exited unexpectedly"),
+        traceback("_queue.Empty") + CHAIN + traceback("KeyboardInterrupt"),
+        "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 10:00 DUE TO PREEMPTION ***\n" + traceback("OSError: pipe"),
+        "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***\nKilled\n",
+        traceback("torch.distributed.elastic.multiprocessing.api.SignalException: Process 7 got signal: 15"),
+        traceback("RuntimeError: DataLoader worker (pid 7) is killed by signal: Terminated."),
+        "Exception ignored in: <function Loader.__del__>\n" + traceback("AssertionError: can only test a child"),
+        "Exception in thread Thread-3:\n" + traceback("ConnectionError: upload failed") + "Training finished.\n",
+        "WARNING: CUDA out of memory in forward pass, attempting to recover. RuntimeError: CUDA out of memory\n",
+        'if bad:\n    print("Loss is nan, stopping training")\n    raise ValueError("NaN loss during training.")\n',
+        "val_loss: nan, early stopping in 3 epochs\n",
+        "Set-up: will stop if the loss is NaN\n",
+    ],
+)
+def test_what_is_no_crash(text):
+    assert not read(BEFORE + text).only.crashes
+
+
+def test_a_log_without_steps_reports_the_traceback_at_its_end_only():
+    assert read(traceback("ImportError: no module"), "slurm-7.err").only.crashes
+    assert not read(traceback("OSError: busy") + "still working\n" * 300, "slurm-7.err").only.crashes
+    assert not read("Question 7:\n" + traceback("KeyError: 'a'"), "questions.txt").only.crashes
+
+
+MEGATRON = (
+    " iteration {}/ 900 | learning rate: 1.0E-04 | {}loss scale: 1.0 | number of skipped iterations: {}"
+    " | number of nan iterations: 0 |\n"
+)
+
+
+def megatron(steps, *, loss=True, skipped=0):
+    return "".join(MEGATRON.format(step, "lm loss: 2.5E+00 | " * loss, skipped) for step in steps)
+
+
+def test_a_loss_that_vanishes_is_not_finite():
+    (crash,) = read(megatron(range(1, 50)) + megatron(range(50, 60), loss=False)).only.crashes
+    assert (crash.kind, crash.tag, crash.step, crash.last_good_step) == (NONFINITE, "lm loss", 50, 49)
+
+
+def test_a_loss_may_be_missing_while_the_scale_is_lowered():
+    tail = Tail().append(megatron(range(1, 18), loss=False, skipped=1))
+    assert not tail.only.crashes
+    assert not tail.append(megatron(range(18, 50)) + megatron(range(50, 55), loss=False, skipped=1)).only.crashes
