@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-_SPLIT_FOLDER = re.compile(r"train(ing)?|val|valid|validation|test|dev|eval(uation)?|eval_\D.*", re.IGNORECASE)
+_SPLIT_FOLDER = re.compile(r"train(ing)?|val|valid|validation|test|eval(uation)?|eval_\D.*", re.IGNORECASE)
 _HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+")
 
 
@@ -19,6 +19,8 @@ class Member(NamedTuple):
     name: str
     home: str
     has_events: bool
+    # False for one of several unrelated logs in a folder, which the folder's own log does not lie above.
+    whole_folder: bool
 
 
 def parent(name: str) -> str:
@@ -60,16 +62,19 @@ def assign(members: Sequence[Member]) -> dict[str, str]:
         return name
 
     text_only = {member.name for member in members if not member.has_events}
-    below: dict[str, set[str]] = defaultdict(set)
+    above_others = {ancestor for member in members for ancestor in ancestors(member.name)}
+    # By text-only run, the trainings below it: those with event files or, where there are none, those without.
+    with_events: dict[str, set[str]] = defaultdict(set)
+    without: dict[str, set[str]] = defaultdict(set)
     for member in members:
-        if member.has_events:
+        if member.has_events or member.name not in above_others:
             for ancestor in text_only.intersection(ancestors(member.name)):
-                below[ancestor].add(training(member.name))
+                (with_events if member.has_events else without)[ancestor].add(training(member.name))
+    below = without | with_events
 
     jobs = {}
     for member in members:
-        own = training(member.name)
-        led_by = [ancestor for ancestor in ancestors(member.name) if len(below.get(ancestor, ())) == 1]
-        part_of_it = member.has_events or len(below.get(member.name, ())) == 1
-        jobs[member.name] = training(led_by[-1]) if led_by and part_of_it else own
+        trainings = below.get(member.name, {training(member.name)})
+        led_by = [name for name in ancestors(member.name) if len(trainings) == 1 and below.get(name) == trainings]
+        jobs[member.name] = training(led_by[-1] if led_by and member.whole_folder else member.name)
     return jobs

@@ -67,6 +67,20 @@ def test_a_log_above_a_sweep_joins_none_of_its_runs(any_database, logdir):
     assert jobs(any_database, logdir) == {".": ".", "lr-0.1": "lr-0.1", "lr-0.2": "lr-0.2"}
 
 
+def test_a_log_above_one_table_is_its_job_but_a_later_log_beside_it_is_not(database, logdir):
+    for name in ("lightning/train.log", "slurm/slurm-1.out"):
+        write_log(logdir / name)
+    append(logdir / "lightning" / "version_0", b"step,train_loss\n0,2.5\n1,2.4\n2,2.2\n", "metrics.csv")
+    jobs(database, logdir)
+    write_log(logdir / "slurm" / "slurm-2.out", seed=2)
+    assert jobs(database, logdir) == {
+        "lightning": "lightning",
+        "lightning/version_0": "lightning",
+        "slurm": "slurm",
+        "slurm/slurm-2.out": "slurm/slurm-2.out",
+    }
+
+
 def test_unrelated_logs_in_one_folder_are_runs_of_their_own(any_database, logdir):
     for number in (1, 2):
         write_log(logdir / "jobs" / f"slurm-{number}.out", seed=number)

@@ -63,7 +63,7 @@ _SELECT_FOLDER = (
     .where(runs.c.logdir_id == bindparam("logdir"), runs.c.folder == bindparam("folder"))
     .order_by(runs.c.id)
 )
-_MEMBERS = select(runs.c.name, runs.c.home, runs.c.has_events, runs.c.job)
+_MEMBERS = select(runs.c.name, runs.c.home, runs.c.has_events, runs.c.whole_folder, runs.c.job)
 # By name alone, so that the index on names is used.
 _SELECT_LINE = _MEMBERS.add_columns(runs.c.logdir_id).where(runs.c.name.in_(bindparam("line", expanding=True)))
 _INSERT = insert(runs).returning(runs)
@@ -155,7 +155,7 @@ def regroup(connection: Connection, run: Run, *, is_new: bool) -> None:
     rows = connection.execute(
         _MEMBERS.where(runs.c.logdir_id == run.logdir_id, or_(runs.c.name.in_(line), _below(top)))
     ).all()
-    assigned = jobs.assign([jobs.Member(row.name, row.home, row.has_events) for row in rows])
+    assigned = jobs.assign([jobs.Member(row.name, row.home, row.has_events, row.whole_folder) for row in rows])
     for row in rows:
         above_top = row.name in line[line.index(top) + 1 :]
         if not above_top and assigned[row.name] != row.job:
