@@ -1,6 +1,7 @@
 """Puts the API and the dashboard together, behind the guard."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from stepwatch import __version__
@@ -9,6 +10,9 @@ from stepwatch_server.access.guard import Guard
 from stepwatch_server.api import docs, errors, health, pushes, runs, sources
 from stepwatch_server.prefix import WithoutPrefix
 from stepwatch_server.services import Services
+
+# Only describes what the guard demands, which gives the docs page its "Authorize" button.
+_TOKEN = Depends(HTTPBearer(auto_error=False, description="Needed if the server has tokens, except for /healthz."))
 
 
 def create_app(services: Services) -> ASGIApp:
@@ -23,14 +27,22 @@ def all_routes(services: Services) -> FastAPI:
         version=__version__,
         docs_url=None,
         redoc_url=None,
-        servers=[{"url": settings.path_prefix}] if settings.path_prefix else None,
+        servers=[{"url": settings.path_prefix or "/"}],
         responses=errors.RESPONSES,
         # The redirect would lose the path prefix.
         redirect_slashes=False,
     )
     api.state.services = services
     for module in (health, runs, sources, pushes, docs):
-        api.include_router(module.router)
+        api.include_router(module.router, dependencies=[_TOKEN])
     errors.install(api)
-    attach(api, services.database, services.sources, services.alerts, settings.config.detect, settings.path_prefix)
+    attach(
+        api,
+        services.database,
+        services.sources,
+        services.alerts,
+        settings.config.detect,
+        settings.path_prefix,
+        settings.config.alerts.min_silence_seconds,
+    )
     return api

@@ -8,6 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from stepwatch.errors import StoreUnavailable
 from stepwatch.store import reports
+from stepwatch.store.alerts import deliveries
 from stepwatch.store.database import Database
 from stepwatch_ingest.monitor import Monitor
 
@@ -47,7 +48,8 @@ class _Vitals:
         with self.database.read() as connection:
             for verdict, count in reports.count_by_verdict(connection).items():
                 runs.add_metric([verdict.value], count)
-        return [runs]
+            pending = sum(deliveries.count_pending(connection).values())
+        return [runs, _gauge("deliveries_pending", "Alerts that have yet to reach their destination.", pending)]
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import func, insert, select, text
+from sqlalchemy import Table, func, insert, select, text
 
 from stepwatch.errors import Conflict, StepwatchError
 from stepwatch.store import schema
@@ -54,8 +54,6 @@ def restore(path: Path, url: str) -> int:
         ):
             _claim_empty(target, database.label)
             count = _copy(source, target)
-            if target.dialect.name == "postgresql":
-                _advance_sequences(target)
     return count
 
 
@@ -87,12 +85,25 @@ def _copy(source: Connection, target: Connection) -> int:
         in_order = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
         for rows in source.execute(in_order).partitions():
             target.execute(insert(table), [row._asdict() for row in rows])
+        if table.autoincrement_column is not None and (last_id := _last_id(source, table)):
+            _count_on_from(target, table, last_id)
     return target.execute(select(func.count()).select_from(runs)).scalar_one()
 
 
-def _advance_sequences(connection: Connection) -> None:
-    """PostgreSQL does not notice ids that it did not hand out."""
-    for table in schema.all_tables():
-        if (column := table.autoincrement_column) is not None:
-            sequence = func.pg_get_serial_sequence(table.name, column.name)
-            connection.execute(select(func.setval(sequence, func.max(column))))
+def _last_id(connection: Connection, table: Table) -> int:
+    """Also if its row is gone. A destination remembers the last event that it got, and would miss one of that id."""
+    if connection.dialect.name == "postgresql":
+        handed_out = "SELECT pg_sequence_last_value(CAST(pg_get_serial_sequence(:name, 'id') AS regclass))"
+    else:
+        handed_out = "SELECT seq FROM sqlite_sequence WHERE name = :name"
+    highest = connection.scalar(select(func.max(table.c.id)))
+    return max(connection.scalar(text(handed_out), {"name": table.name}) or 0, highest or 0)
+
+
+def _count_on_from(connection: Connection, table: Table, last_id: int) -> None:
+    values = {"name": table.name, "id": last_id}
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :id)"), values)
+    elif table.dialect_options["sqlite"]["autoincrement"]:
+        connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)
+        connection.execute(text("INSERT INTO sqlite_sequence (name, seq) VALUES (:name, :id)"), values)

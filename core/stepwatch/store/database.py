@@ -31,6 +31,8 @@ _CLIENT_SETTINGS = {
 # Likewise the other way round: a node that loses power in a transaction must not keep its locks.
 _SERVER_SETTINGS = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
 _NO_PRIVILEGE = "42501"
+# A duplicate key, or a row that is gone. Any other constraint would be broken again at each new try.
+_LOST_RACE = {"23505", "23503", *(f"SQLITE_CONSTRAINT_{kind}" for kind in ("UNIQUE", "PRIMARYKEY", "FOREIGNKEY"))}
 
 log = logging.getLogger(__name__)
 
@@ -127,15 +129,22 @@ class Database:
         try:
             yield
         except exc.IntegrityError as error:
+            if _code(error.orig) not in _LOST_RACE:
+                raise
             raise Outdated(str(error.orig)) from error
         except (exc.DBAPIError, exc.TimeoutError, sqlite3.DatabaseError) as error:
             cause = getattr(error, "orig", error)
-            # With no SQLSTATE, it is the driver that complains: of an option in the URL, for instance.
-            our_mistake = getattr(cause, "sqlstate", "") not in (_NO_PRIVILEGE, None)
+            # With no code, it is the driver that complains: of an option in the URL, for instance.
+            our_mistake = _code(cause) not in (_NO_PRIVILEGE, None)
             if isinstance(error, exc.DataError) or (isinstance(error, exc.ProgrammingError) and our_mistake):
                 raise
             reason = " ".join(str(cause).partition("\nLINE ")[0].split())
             raise StoreUnavailable(f"cannot use the database {self.label}: {reason}") from error
+
+
+def _code(cause: object) -> str | None:
+    """SQLite's name for an error, or PostgreSQL's SQLSTATE."""
+    return getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
 
 
 def _parse(url: str) -> URL:
@@ -174,6 +183,8 @@ def _sqlite_engine(url: URL) -> Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.execute("PRAGMA foreign_keys=ON")
         connection.execute("PRAGMA synchronous=NORMAL")
+        # In pages. Each checkpoint waits for the disk, which by default costs an import an eighth of its time.
+        connection.execute("PRAGMA wal_autocheckpoint=8000")
         connection.execute(f"PRAGMA journal_size_limit={8 * 1024 * 1024}")
 
     return engine

@@ -1,5 +1,6 @@
 """Checks the database's format version and migrates it."""
 
+from importlib import import_module
 from pathlib import Path
 
 from sqlalchemy import Connection, Table, inspect, text
@@ -7,12 +8,16 @@ from sqlalchemy import Connection, Table, inspect, text
 import stepwatch_migrations
 from stepwatch import __version__
 from stepwatch.errors import StepwatchError
-from stepwatch.store import tables
+from stepwatch.store.columns import metadata
+
+_TABLE_MODULES = ("stepwatch.store.tables", "stepwatch.store.alerts.tables")
 
 
 def all_tables() -> list[Table]:
     """Each after those that it refers to."""
-    return tables.runs.metadata.sorted_tables
+    for module in _TABLE_MODULES:
+        import_module(module)
+    return metadata.sorted_tables
 
 
 def is_current(connection: Connection, label: str, *, may_be_empty: bool) -> bool:

@@ -12,6 +12,7 @@ from stepwatch.names import storable
 
 _STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, StoreUnavailable: 503}
 _SHOWN_FAULTS = 5
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
 
 class Refusal(BaseModel):
@@ -28,11 +29,11 @@ def install(api: FastAPI) -> None:
     """Call this after adding the API's routes and before the dashboard, which would answer any path with a page."""
     api.exception_handler(StepwatchError)(_refused)
     api.exception_handler(RequestValidationError)(_invalid)
-    api.add_api_route("/api/{path:path}", _no_such_route, include_in_schema=False)
+    api.add_api_route("/api/{path:path}", _no_such_route, methods=_METHODS, include_in_schema=False)
 
 
-async def _no_such_route(path: str) -> None:
-    raise NotFound(f"there is no route GET /api/{path}")
+async def _no_such_route(request: Request, path: str) -> None:
+    raise NotFound(f"there is no route {request.method} /api/{path}")
 
 
 async def _refused(_request: Request, error: StepwatchError) -> JSONResponse:
