@@ -39,7 +39,7 @@ class Sender:
         self._points: deque[_Point] = deque()
         self._packing = threading.Lock()
         self._wake = threading.Event()
-        self._closing = self._abandoned = self._away = False
+        self._closing = self._abandoned = self._away = self._was_refused = False
         self._faults = 0
         self.stop_reason: str | None = None
         self._add_push("", {"hparams": hparams})
@@ -63,7 +63,7 @@ class Sender:
             self._abandoned = True
             self._outbox.spool()
         if not len(self._outbox):
-            return True
+            return not self._was_refused
         if self._outbox.all_spooled:
             warn(
                 f"unsent metrics are kept in {self._outbox.folder}; the next run sends them, "
@@ -102,6 +102,7 @@ class Sender:
                 self._faults += 1
                 if isinstance(error, Faulted) and self._faults < _MAX_FAULTS:
                     raise
+                self._was_refused |= parcel.key.startswith(self._key_prefix)
                 warn_once(f"the server refused metrics, which are dropped ({error})")
             else:
                 if self._away:

@@ -78,7 +78,19 @@ def _checked(decoded: Any) -> Body:
             why = "is missing" if named[1].startswith("missing") else "there is no such field"
         elif field == "status":
             why = f"must be one of {', '.join(Status)}"
+        field = _with_histogram_name(field, decoded)
         raise Invalid(field or "body", f"{'in a name, ' if in_key else ''}{why[0].lower()}{why[1:]}") from None
+
+
+def _with_histogram_name(field: str, decoded: Any) -> str:
+    """msgspec writes `[...]` for an object's key."""
+    if found := re.match(r"points\[(\d+)]\.histograms\[\.\.\.]", field):
+        for tag, histogram in decoded["points"][int(found[1])]["histograms"].items():
+            try:
+                msgspec.convert(histogram, Histogram)
+            except msgspec.ValidationError:
+                return field.replace("[...]", f".{tag[:_SHOWN_CHARS]}", 1)
+    return field
 
 
 def _scalars(points: Sequence[Point]) -> Points:

@@ -17,7 +17,7 @@ from stepwatch.names import storable, storable_name
 from stepwatch.store import reports, runs
 from stepwatch.store.database import Database
 from stepwatch.store.writers import UNSAVED, Writer
-from stepwatch.vocabulary import Kind, Severity, Source, Status
+from stepwatch.vocabulary import Kind, Severity, Source, Status, Verdict
 from stepwatch_ingest.disk import Disk
 from stepwatch_ingest.pipeline import changes, committing
 from stepwatch_ingest.pipeline.rejudging import bring_up_to_date
@@ -51,7 +51,7 @@ class ConsoleRun:
         self._offset, self._state = 0, b""
         self._crashes: Sequence[Crash] = ()
         self._traceback_at = math.inf
-        self._noted_at = time.time()
+        self._started_at = self._noted_at = time.time()
         # This invocation's, oldest first. An earlier one under the same name has others.
         self.writer_ids: list[int] = []
         self.name = storable_name(plan.name)
@@ -91,14 +91,22 @@ class ConsoleRun:
         crashes = self._at_the_end(reading.crashes, ended, status, tail)
         self._store(reading, crashes, time.time(), {"status": status, "exit_code": ended.exit_code})
 
-    def join(self, job: str) -> None:
-        """Be listed and alerted as one with the files that the command writes."""
+    def join(self, job: str) -> bool:
+        """Be listed and alerted as one with the files that the command writes.
+
+        Not while a failure from before the command stands there: its alert would be taken for this one's.
+        """
         with self._database.write() as connection:
-            for other in reports.of_job(connection, job):
+            members = reports.of_job(connection, job)
+            failed = (run.main_incident for run in members if run.logdir_id and run.verdict is Verdict.FAILED)
+            if any(report and report.found_at < self._started_at for report in failed):
+                return False
+            for other in members:
                 # The console of an earlier try in the same folder would keep the job failed for ever.
                 if other.logdir_id is None and other.id != self.id and other.status is not Status.RUNNING:
                     runs.change(connection, runs.claim(connection, other.id), job=other.name)
             runs.change(connection, runs.claim(connection, self.id), job=job)
+        return True
 
     def _while_running(self, crashes: Sequence[Crash]) -> list[Crash]:
         """A process that is still alive may well have caught the exception that it printed."""

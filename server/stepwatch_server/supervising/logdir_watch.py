@@ -134,8 +134,7 @@ class LogdirWatch:
         if only_first and self._job:
             return
         files = self._attributed(once_read=not only_first)
-        if files and files[-1].job != self._job:
-            self._console.join(files[-1].job)
+        if files and files[-1].job != self._job and self._console.join(files[-1].job):
             self._job = files[-1].job
 
 

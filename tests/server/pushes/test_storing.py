@@ -1,0 +1,141 @@
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import pytest
+
+from stepwatch.detect.rules import Rules
+from stepwatch.errors import Conflict
+from stepwatch.store import curves, receipts, runs
+from stepwatch.store.alerts import marks
+from stepwatch.store.receipts import Receipt
+from stepwatch.vocabulary import Status
+from stepwatch_ingest import pushes
+from stepwatch_ingest.pipeline import summaries
+from stepwatch_server.api.push_parsing import parse
+from tests.support.events import falling_loss
+from tests.support.ingesting import stored_points, stored_runs
+from tests.support.serving import push_body
+
+FAILING = [*falling_loss(20), math.nan, math.nan]
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    step()\n'
+
+
+def push(database, values=(), first_step=0, key=None, **fields):
+    body = json.dumps({**push_body("a", values, first_step), **fields}).encode()
+    return pushes.store(database, Rules(), parse(body, key))
+
+
+def surviving_steps(database):
+    with database.read() as connection:
+        return curves.surviving(connection, "a", "loss").steps.tolist()
+
+
+@pytest.mark.parametrize("as_several_servers", [False, True])
+@pytest.mark.parametrize("session", [{}, {"session": "s"}])
+def test_concurrent_pushes_and_their_retries_land_once(any_database, monkeypatch, session, as_several_servers):
+    if as_several_servers:
+        monkeypatch.setattr(pushes, "_TURNS", [nullcontext()])
+    with ThreadPoolExecutor(4) as pool:
+        starts = [start for start in range(0, 100, 10) for _ in range(2)]
+        done = list(pool.map(lambda start: push(any_database, [1.0] * 10, start, f"k{start}", **session), starts))
+    assert sum(each.duplicate for each in done) == 10
+    assert surviving_steps(any_database) == list(range(100))
+    assert stored_runs(any_database)["a"]["points"] == 100
+    with any_database.read() as connection:
+        assert len(runs.load_facts(connection, done[0].run).writers) == 1
+
+
+@pytest.mark.parametrize(("first", "second"), [({}, {}), ({"session": "1"}, {"session": "2"})])
+def test_a_restart_that_repeats_steps_supersedes_the_failure(database, first, second):
+    assert push(database, FAILING, **first).failure.first_step == 20
+    again = push(database, FAILING[10:15], 10, **second)
+    assert (again.run.verdict, again.failure) == ("healthy", None)
+    assert surviving_steps(database) == list(range(15))
+    assert len(stored_points(database)) == 27
+
+
+def test_plain_pushes_out_of_order_or_at_one_step_are_no_restart(database):
+    for first_step in (10, 0, 19):
+        push(database, [1.0] * 10, first_step)
+    assert not any(superseded for *_, superseded in stored_points(database))
+
+
+def test_an_earlier_sessions_failure_does_not_stop_the_next(database):
+    push(database, FAILING, session="1")
+    started = push(database, session="2", status="running")
+    assert (started.run.verdict, started.failure) == ("failed", None)
+
+
+def test_a_muted_run_is_not_stopped(database):
+    run = push(database, FAILING).run
+    with database.write() as connection:
+        marks.set_muted(connection, run.id, None, True)
+    assert push(database, [math.nan], 22).failure is None
+
+
+def test_an_old_session_that_arrives_late_is_still_the_earlier_attempt(database):
+    def timed(values, first_step, started):
+        points = push_body("a", values, first_step)["points"]
+        return [{**point, "wall_time": started + number} for number, point in enumerate(points)]
+
+    push(database, session="new", points=timed(falling_loss(30)[10:], 10, 2000))
+    late = push(database, session="old", points=timed(FAILING, 0, 1000))
+    assert (late.run.verdict, late.run.alerts_due) == ("healthy", False)
+    assert surviving_steps(database) == list(range(30))
+
+
+@pytest.mark.parametrize(
+    ("error", "kind", "message"),
+    [
+        (f"{TRACEBACK}KeyError: 'label'", "crash", "KeyError: 'label'"),
+        (
+            f"{TRACEBACK}RuntimeError: Function 'LogBackward0' returned nan values in its 0th output.",
+            "nonfinite",
+            "nan",
+        ),
+        (f"{TRACEBACK}SystemExit: 3", "crash", "SystemExit: 3"),
+        ("the disk is full", "crash", "the disk is full"),
+        ("", "crash", "reported that it failed"),
+    ],
+)
+def test_a_reported_error_is_a_crash_at_the_last_step(database, error, kind, message):
+    push(database, falling_loss(8))
+    assert push(database, status="failed", error=error).run.verdict == "failed"
+    (anomaly,) = stored_runs(database)["a"]["anomalies"]
+    assert (anomaly["kind"], anomaly["first_step"], anomaly["approximate"]) == (kind, 7, True)
+    assert message in anomaly["message"]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"status": "interrupted"}, {"status": "failed", "error": f"{TRACEBACK}KeyboardInterrupt"}]
+)
+def test_an_interruption_is_no_failure(database, fields):
+    run = push(database, falling_loss(8), **fields).run
+    assert (run.verdict, run.status) == ("healthy", Status.INTERRUPTED)
+
+
+@pytest.mark.parametrize("steps_before", [0, 8])
+@pytest.mark.parametrize(("first", "second"), [({}, {}), ({"session": "1"}, {"session": "2"})])
+def test_training_on_after_a_crash_makes_the_run_healthy(database, steps_before, first, second):
+    push(database, falling_loss(steps_before), status="failed", error="CUDA out of memory", **first)
+    run = push(database, falling_loss(20)[steps_before:], steps_before, **second).run
+    assert (run.verdict, run.status) == ("healthy", None)
+
+
+def test_too_many_tags_store_nothing(database, monkeypatch):
+    monkeypatch.setattr(summaries, "MAX_TAGS_PER_WRITER", 2)
+    push(database, [1.0])
+    with pytest.raises(Conflict, match="tags"):
+        push(database, points=[{"step": 1, "metrics": {"loss": 1, "b": 1, "c": 1}}])
+    assert len(stored_points(database)) == 1
+
+
+def test_only_old_receipts_are_forgotten(any_database):
+    run, old, new = push(any_database, [1.0]).run, Receipt.of("old", b""), Receipt.of("new", b"")
+    with any_database.write() as connection:
+        receipts.add(connection, run.id, old, 0)
+        receipts.add(connection, run.id, new, 2)
+        receipts.forget_old(connection, run.id, receipts.KEEP_SECONDS + 1)
+        assert [receipts.is_stored(connection, run.id, each) for each in (old, new)] == [False, True]
