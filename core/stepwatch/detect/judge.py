@@ -122,12 +122,13 @@ def _end(anomaly: Anomaly) -> float:
 
 def _crash(crash: Crash, writer: WriterFacts, run: RunFacts) -> Anomaly:
     cut = run.cuts.get(writer.id)
-    resumed = cut is not None or any(_comes_after(later, writer, run) for later in run.writers)
+    concurrent = [other for other in run.writers if not _comes_after(other, writer, run)]
+    resumed = cut is not None or len(concurrent) < len(run.writers)
     if crash.step is not None:
         step = crash.step
     else:
         # A later attempt's steps say nothing of where this one died.
-        step = _last_step([writer] if resumed and writer.series else run.writers, run, skip_cut=not resumed)
+        step = _last_step([writer] if resumed and writer.series else concurrent, run, skip_cut=not resumed)
     poisoned = cut is not None and crash.step is not None and crash.kind is not Kind.CRASH
     return Anomaly(
         kind=crash.kind,
@@ -146,11 +147,12 @@ def _crash(crash: Crash, writer: WriterFacts, run: RunFacts) -> Anomaly:
 
 
 def _comes_after(later: WriterFacts, crashed: WriterFacts, run: RunFacts) -> bool:
-    """A process that starts later may be an evaluation, so it has to resume something, or be the client again."""
+    """A process that starts later may be an evaluation, so it has to resume something or go on in the same place."""
     if run.predecessors.get(later.id) == crashed.id:
         return True
-    is_retry = later.id in run.predecessors or later.source is crashed.source is Source.PUSH
-    return is_retry and bool(later.series) and 0 < crashed.written_at < (later.started_at or 0)
+    same_record = later.source is crashed.source and (later.source is Source.PUSH or later.family == crashed.family)
+    is_retry = same_record or later.id in run.predecessors
+    return is_retry and bool(later.series) and later is not crashed and 0 < crashed.written_at < (later.started_at or 0)
 
 
 def _last_step(writers: Sequence[WriterFacts], run: RunFacts, *, skip_cut: bool) -> int:

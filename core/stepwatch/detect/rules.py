@@ -10,7 +10,9 @@ from msgspec import Struct
 from stepwatch.vocabulary import Role, Severity
 
 # Raise this whenever a rule, a role's names or the layout of a detector's state changes.
-RULES_VERSION: Final = 2
+RULES_VERSION: Final = 3
+
+_MAX_POINTS: Final = 1_000_000
 
 
 class Threshold(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,8 +34,8 @@ class Threshold(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(f"the threshold on {self.tag!r} needs finite bounds")
         if self.above is not None and self.below is not None and self.below > self.above:
             raise ValueError(f"the threshold on {self.tag!r} would match every value: 'below' is more than 'above'")
-        if self.points < 1:
-            raise ValueError(f"the threshold on {self.tag!r} needs 'points' of 1 or more")
+        if not 1 <= self.points <= _MAX_POINTS:
+            raise ValueError(f"the threshold on {self.tag!r} needs 'points' from 1 to {_MAX_POINTS:,}")
 
 
 class Rules(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,8 +55,8 @@ class Rules(Struct, frozen=True, forbid_unknown_fields=True):
         for name in ("divergence_factor", "variance_factor", "gradient_factor"):
             if not 1 < getattr(self, name) < math.inf:
                 raise ValueError(f"{name} must be a finite number above 1, not {getattr(self, name)}")
-        if self.validation_patience < 1:
-            raise ValueError(f"validation_patience must be 1 or more, not {self.validation_patience}")
+        if not 1 <= self.validation_patience <= _MAX_POINTS:
+            raise ValueError(f"validation_patience must be from 1 to {_MAX_POINTS:,}, not {self.validation_patience}")
 
     def fingerprint(self) -> str:
         """Differs whenever the same points could be judged differently."""

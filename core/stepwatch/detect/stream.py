@@ -177,7 +177,7 @@ def _nan_where_crossed(values: Floats, threshold: Threshold) -> Floats:
 
 
 def _nan_where_zero(values: Floats) -> Floats:
-    if values.all() and not np.isnan(values.sum()):
+    if values.all() and np.isfinite(values).all():
         return np.ascontiguousarray(values)
     return np.where(values == 0, math.nan, np.where(np.isfinite(values), values, 0.0))
 

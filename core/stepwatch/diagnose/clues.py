@@ -53,7 +53,7 @@ def _learning_rate_rose(scene: Scene) -> Iterator[Clue]:
     is_jump = len(rates) > 4 and peak >= 2.5 * max(earlier, recent.min())
     # Every warm-up rises, so a steady rise explains a climb, but hardly a break out of calm.
     grew = _climb(scene) or any(_kept_growing(finding) for finding in scene.writer.findings)
-    yield Clue(Cause.LEARNING_RATE, 4 if is_jump or grew else 2.1 if peak >= 3 * earlier else 1.5, evidence, advice)
+    yield Clue(Cause.LEARNING_RATE, 4 if is_jump or grew else 2.1 if peak >= 5 * earlier else 1.5, evidence, advice)
 
 
 def _kept_growing(finding: Finding) -> bool:
@@ -64,10 +64,10 @@ def _climb(scene: Scene) -> str | None:
     """In words, if the loss or the gradient grew rather than broke at once."""
     loss = scene.loss
     for anomaly in scene.timeline:
-        if anomaly.kind in (Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION):
-            # A validation loss that rises alone is no sign of steps that are too long.
-            if scene.role(anomaly) is not Role.VALIDATION_LOSS or loss is None or loss.tag == anomaly.tag:
-                return f"{anomaly.message}."
+        # A validation loss that rises alone is no sign of steps that are too long.
+        alone = scene.role(anomaly) is Role.VALIDATION_LOSS and loss is not None and loss.tag != anomaly.tag
+        if anomaly.kind in (Kind.DIVERGENCE, Kind.GRADIENT_EXPLOSION) and not alone:
+            return f"{anomaly.message}."
     values = loss.before(scene.onset + scene.first.approximate) if loss else np.empty(0)
     if loss and len(values) >= 3:
         usual = values[len(values) // 3 : -2] if len(values) > 4 else values[:1]

@@ -78,6 +78,9 @@ def _has_climbed(record: Record) -> bool:
 @part
 def _is_material(record: Record, value: float, height: float) -> bool:
     """A loss near zero can leap many times over and still be near zero."""
+    # Early single batches differ by this much for dull reasons, such as a random input size.
+    if height < 3 and record.count < 100 and not record.glides and float(record.mark) - record.before_mark <= 1:
+        return False
     lost = (value - record.usual) / max(record.start - record.usual, 0.0)
     return bool((height > 0.5 and lost > 0.25 + jitter_of(record)) or (height > 100 and lost > 0.02))
 

@@ -72,8 +72,10 @@ def _weigh_blocks(record: Record) -> None:
         record.signs |= STUCK * (flat and record.leap > 0.6 * lately and not _is_recovering(record, 6))
 
     # Broken within its first point: up from there, and pinned at the ceiling of a clipped loss.
-    if record.count_at_onset <= 2 and record.episode_blocks >= 2 * BLOCKS and lately > 0.2 * record.unit:
-        record.signs |= WORSE * _is_flat(record, BLOCKS, 1.1)
+    is_pinned = lately > 0.2 * record.unit and _is_flat(record, BLOCKS, 1.1)
+    if is_pinned and record.count_at_onset <= 2 and record.episode_blocks >= 2 * BLOCKS:
+        record.signs |= WORSE
+        record.line = min(record.line, record.best + lately / 2)
 
 
 @part
