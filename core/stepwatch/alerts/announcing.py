@@ -51,6 +51,7 @@ class _Announcer:
         self._run_id = run_id
         self._reports = {report.id: report for report in reports}
         self._before = before
+        self._said = list(before.values())
         self._now = now
         self._quiet = quiet
         self._marks = marks.of_run(connection, run_id)
@@ -65,11 +66,16 @@ class _Announcer:
         for report in self._reports.values():
             level, known = self._levels[report.id], self._before.get(report.id) or self._inherited(report)
             writer_ids = frozenset(anomaly.writer_id for anomaly in report.incident.anomalies)
+            kinds = frozenset(anomaly.kind for anomaly in self._marks.audible(report))
             if level and (known is None or report.id in outgrown or _escalates(known, level)):
-                news.append(Announcement(report.id, self._run_id, level, True, None, self._old, writer_ids, self._now))
+                news.append(
+                    Announcement(report.id, self._run_id, level, True, None, self._old, writer_ids, kinds, self._now)
+                )
             elif known:
                 standing = known.standing and level is known.level
-                after[report.id] = replace(known, incident_id=report.id, standing=standing, writer_ids=writer_ids)
+                after[report.id] = replace(
+                    known, incident_id=report.id, standing=standing, writer_ids=writer_ids, kinds=known.kinds | kinds
+                )
         if not news and after == self._before:
             return
 
@@ -80,6 +86,8 @@ class _Announcer:
         for each in news:
             after[each.incident_id] = replace(each, event_id=event_id)
         if not self._quiet:
+            for each in after.values():
+                self._tell_of_new_kinds(each)
             self._tell_of_recovery(list(after.values()))
         announcements.replace(self._connection, self._run_id, after.values())
 
@@ -99,10 +107,26 @@ class _Announcer:
         for sibling in self._siblings:
             if sibling.announcement.event_id is not None and self._speaks_for(sibling, news):
                 return sibling.announcement.event_id
+        event_id = self._add(self._alert(news))
+        self._said.append(replace(news, event_id=event_id))
+        return event_id
+
+    def _tell_of_new_kinds(self, current: Announcement) -> None:
+        """A destination that wants only NaN must hear of a divergence when that turns into one."""
+        if not current.standing or current.event_id is None or current.incident_id in self._marks.incidents:
+            return
+        said = [*self._said, *(sibling.announcement for sibling in self._siblings)]
+        same = [each for each in said if each.event_id == current.event_id and each.level is current.level]
+        earlier = {kind for each in same for kind in each.kinds}
+        if earlier and not current.kinds <= earlier:
+            self._add(msgspec.structs.replace(self._alert(current), earlier_kinds=tuple(earlier)))
+            self._said.append(current)
+
+    def _alert(self, news: Announcement) -> Alert:
         report = self._reports[news.incident_id]
         audible = self._marks.audible(report)
         alert = composing.trouble(self._connection, self._run, self._logdir, news.level, report, audible, self._now)
-        return self._add(msgspec.structs.replace(alert, old_in_logdir=self._run.logdir_id if self._old else None))
+        return msgspec.structs.replace(alert, old_in_logdir=self._run.logdir_id if self._old else None)
 
     def _speaks_for(self, sibling: Sibling, news: Announcement) -> bool:
         told = sibling.announcement

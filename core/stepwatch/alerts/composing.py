@@ -36,6 +36,7 @@ def trouble(
     audible: Sequence[Anomaly],
     now: float,
 ) -> Alert:
+    job = watching.runs_of_job(connection, run.job)
     return Alert(
         type=level,
         created_at=now,
@@ -44,6 +45,7 @@ def trouble(
         run_name=run.name,
         severity=Severity.WARNING if level is AlertType.WARNING else Severity.CRITICAL,
         kinds=tuple(dict.fromkeys(anomaly.kind for anomaly in audible)),
+        runs_of_job=tuple(member.name for member in job),
         run=_run_about(connection, run, report, audible),
         incident_id=report.id,
         headline=report.incident.headline,
@@ -52,7 +54,7 @@ def trouble(
         story=report.diagnosis.story,
         checkpoint_advice=report.diagnosis.checkpoint_advice,
         directory=storable(posixpath.join(logdir.path, run.folder or ".").removesuffix("/.")) if logdir else "",
-        slurm_job_id=_slurm_job_id(connection, run) if level is AlertType.FAILED else "",
+        slurm_job_id=_slurm_job_id(connection, job) if level is AlertType.FAILED else "",
     )
 
 
@@ -67,6 +69,7 @@ def recovery(connection: Connection, run: Run, incident_id: int, report: Inciden
         run_name=run.name,
         severity=Severity.CRITICAL,
         kinds=tuple(dict.fromkeys(anomaly.kind for anomaly in anomalies)) or (Kind.SILENCE,),
+        runs_of_job=tuple(member.name for member in watching.runs_of_job(connection, run.job)),
         run=_run_about(connection, run, report, anomalies),
         incident_id=incident_id,
         headline=report.incident.headline if report else "No longer silent",
@@ -96,11 +99,11 @@ def _shortened(anomaly: Anomaly) -> Anomaly:
     return replace(anomaly, lines=tuple(line[:_MAX_LINE_CHARS] for line in anomaly.lines[-_MAX_LINES:]))
 
 
-def _slurm_job_id(connection: Connection, run: Run) -> str:
+def _slurm_job_id(connection: Connection, job: Sequence[Run]) -> str:
     """From the name of the job's newest Slurm log."""
     found = [
         (writer.facts.written_at, named[1])
-        for member in watching.runs_of_job(connection, run.job)
+        for member in job
         for writer in writers.of_run(connection, member.id)
         if (named := _SLURM_LOG.fullmatch(writer.facts.name))
     ]

@@ -27,6 +27,10 @@ class Alert(Struct, frozen=True, kw_only=True, tag="alert", tag_field="content")
     # For routing. A recovery has those of the trouble that it ends.
     severity: Severity
     kinds: tuple[Kind, ...]
+    # The alert stands for all of these.
+    runs_of_job: tuple[str, ...] = ()
+    # Set if it repeats an alert that had only these kinds, for the destinations that did not take that one.
+    earlier_kinds: tuple[Kind, ...] = ()
     # The public RUN object, cut short.
     run: dict[str, Any]
     incident_id: int

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
 
+import msgspec
+
 from stepwatch.alerts import addresses
 from stepwatch.alerts.channels.apprise import AppriseChannel
 from stepwatch.alerts.channels.channel import Channel
@@ -61,6 +63,10 @@ class Destination:
 
     def takes(self, alert: Alert) -> bool:
         if self.is_command and (alert.type is not AlertType.FAILED or alert.old_in_logdir is not None):
+            return False
+        if alert.earlier_kinds and self.takes(
+            msgspec.structs.replace(alert, kinds=alert.earlier_kinds, earlier_kinds=())
+        ):
             return False
         return any(route.takes(alert) for route in self.routes)
 

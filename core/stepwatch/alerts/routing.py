@@ -16,7 +16,7 @@ class Route:
     recoveries: bool = True
 
     def takes(self, alert: Alert) -> bool:
-        names = (alert.run_name, alert.job)
+        names = (alert.job, alert.run_name, *alert.runs_of_job)
         return (
             (self.recoveries or alert.type is not AlertType.RECOVERED)
             and (self.severity is Severity.WARNING or alert.severity is Severity.CRITICAL)

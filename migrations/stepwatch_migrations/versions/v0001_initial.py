@@ -125,6 +125,7 @@ def upgrade() -> None:
         sa.Column("event_id", ID, nullable=True),
         sa.Column("old", sa.Boolean(), nullable=False),
         sa.Column("writer_ids", sa.LargeBinary(), nullable=False),
+        sa.Column("kinds", sa.LargeBinary(), nullable=False),
         sa.Column("announced_at", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_announcements_run_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("incident_id", name=op.f("pk_announcements")),

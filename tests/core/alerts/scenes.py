@@ -40,8 +40,10 @@ def write_warned(folder):
 
 
 def alerts(database):
+    """What a destination that takes everything would get."""
     with database.read() as connection:
-        return [event.alert for event in events.due_to(connection, "", events.runs_after(connection, 0))]
+        found = events.due_to(connection, "", events.runs_after(connection, 0))
+    return [event.alert for event in found if not event.alert.earlier_kinds]
 
 
 def told(database):

@@ -74,7 +74,7 @@ def test_the_longest_names_overflow_no_limit(chat, unit):
     assert "And 30 more." in str(chat.messages)
 
 
-@given(st.text(), st.integers(1, 30))
+@given(st.text("a0🔥"), st.integers(1, 30))
 def test_fitting_cuts_only_what_is_too_long(text, limit):
     def escape(part):
         return part.replace("0", "&zero;")

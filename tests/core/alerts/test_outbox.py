@@ -6,7 +6,8 @@ from stepwatch.alerts.settings import DestinationSettings
 from stepwatch.alerts.vocabulary import AlertType
 from stepwatch.store import logdirs
 from stepwatch.vocabulary import Kind, Severity
-from tests.core.alerts.scenes import Sender, alert, names, post, write_failed
+from tests.core.alerts.scenes import HEALTHY, Sender, alert, names, post, write, write_failed
+from tests.support.events import NAN, append, event, histogram
 from tests.support.ingesting import ingest
 from tests.support.receivers import Answer, Receiver
 
@@ -190,6 +191,7 @@ def test_a_scoped_sender_takes_its_own_runs_and_leaves_the_rest(any_database, re
         ({"recoveries": False}, ["sweep/a", "job/train", "silent"]),
         ({"severity": Severity.WARNING, "runs": ("sweep/*",)}, ["sweep/a", "sweep/b"]),
         ({"runs": ("job",)}, ["job/train"]),
+        ({"runs": ("*/eval",)}, ["job/train"]),
         ({"kinds": (Kind.CRASH, Kind.SILENCE)}, ["job/train", "silent"]),
     ],
 )
@@ -199,7 +201,7 @@ def test_routing(database, receiver, routing, wanted):
         database,
         alert("sweep/a"),
         alert("sweep/b", type=AlertType.WARNING, severity=Severity.WARNING),
-        alert("job/train", job="job", kinds=(Kind.NONFINITE, Kind.CRASH)),
+        alert("job/train", job="job", runs_of_job=("job/train", "job/eval"), kinds=(Kind.NONFINITE, Kind.CRASH)),
         alert("silent", type=AlertType.SILENT, kinds=(Kind.SILENCE,)),
         alert("recovered", type=AlertType.RECOVERED),
     )
@@ -215,3 +217,23 @@ def test_a_url_that_is_given_twice_gets_each_alert_once(database, receiver):
     sender.run_for()
 
     assert names(receiver) == ["a", "ab", "b"]
+
+
+@pytest.mark.parametrize("second_run", ["train", "validation"])
+def test_a_kind_that_follows_later_reaches_only_those_who_waited_for_it(database, logdir, receiver, stack, second_run):
+    waiting = stack.enter_context(Receiver())
+    only_nan = DestinationSettings(url=waiting.url, kinds=(Kind.NONFINITE,))
+    sender = Sender(database, receiver.url, destinations=(only_nan,))
+    write(logdir / "job" / second_run, HEALTHY[:20])
+    append(
+        logdir / "job" / "train", b"".join(event(n, histogram("w", [0.1, NAN if n > 9 else 0.2])) for n in range(20))
+    )
+    ingest(database, logdir)
+    sender.run_for()
+    assert (len(receiver.messages), len(waiting.messages)) == (1, 0)
+
+    for name, tag in ((second_run, "train/loss"), ("train", "loss")):
+        write(logdir / "job" / name, [NAN] * 5, 20, tag=tag)
+        ingest(database, logdir)
+        sender.run_for()
+    assert (names(receiver), names(waiting)) == (["job/train"], [f"job/{second_run}"])

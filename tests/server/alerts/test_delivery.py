@@ -21,6 +21,9 @@ def stored(database):
         return deliveries.recent(connection, 100)
 
 
+@pytest.mark.parametrize(
+    "any_database_url", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)], indirect=True
+)
 def test_with_the_receiver_down_and_the_server_killed_an_alert_arrives_once(serve, any_database_url, logdir, tmp_path):
     with Receiver() as receiver, Database(any_database_url) as database:
         receiver.stop()

@@ -11,6 +11,12 @@ from stepwatch.alerts.vocabulary import AlertType, Mark
 from stepwatch.store.alerts.tables import announcements, marks
 from stepwatch.store.database import Connection
 from stepwatch.store.tables import runs
+from stepwatch.vocabulary import Kind
+
+_SETS: dict[str, msgspec.msgpack.Decoder[Any]] = {
+    "writer_ids": msgspec.msgpack.Decoder(frozenset[int]),
+    "kinds": msgspec.msgpack.Decoder(frozenset[Kind]),
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,7 @@ class Announcement:
     event_id: int | None
     old: bool
     writer_ids: frozenset[int]
+    kinds: frozenset[Kind]
     announced_at: float
 
 
@@ -59,10 +66,10 @@ def of_siblings(connection: Connection, job: str, run_id: int) -> list[Sibling]:
 def replace(connection: Connection, run_id: int, new: Collection[Announcement]) -> None:
     connection.execute(delete(announcements).where(announcements.c.run_id == run_id))
     if new:
-        rows = [{**vars(each), "writer_ids": msgspec.msgpack.encode(each.writer_ids)} for each in new]
+        rows = [{**vars(each), **{name: msgspec.msgpack.encode(getattr(each, name)) for name in _SETS}} for each in new]
         connection.execute(insert(announcements), rows)
 
 
 def _announcement(row: Any) -> Announcement:
     values = {column.name: getattr(row, column.name) for column in announcements.c}
-    return Announcement(**{**values, "writer_ids": frozenset(msgspec.msgpack.decode(row.writer_ids))})
+    return Announcement(**{**values, **{name: decoder.decode(values[name]) for name, decoder in _SETS.items()}})

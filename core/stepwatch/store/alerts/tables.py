@@ -17,6 +17,8 @@ announcements = Table(
     Column("event_id", Id),
     Column("old", Boolean, nullable=False),
     Column("writer_ids", LargeBinary, nullable=False),
+    # All that it has had at this level.
+    Column("kinds", LargeBinary, nullable=False),
     Column("announced_at", Double, nullable=False),
 )
 
