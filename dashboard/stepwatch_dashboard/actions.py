@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from stepwatch.vocabulary import Kind, Severity
 from stepwatch_dashboard import words
 from stepwatch_dashboard.backend import Backend, explained
 
+_Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 _MARKED = {
     Mark.ACKNOWLEDGED: "Acknowledged. It sends no more alerts, unless a warning turns into a failure.",
     Mark.FALSE_ALARM: "Marked a false alarm. It alerts again only if the run fails in a new way.",
@@ -31,10 +32,10 @@ class _Request(msgspec.Struct):
     """The fields of all actions."""
 
     action: str
-    id: int = 0
+    id: _Id = 0
     path: str = ""
     mark: Mark | None = None
-    run_id: int | None = None
+    run_id: _Id | None = None
     tag: str | None = None
     key: str = ""
     url: str = ""

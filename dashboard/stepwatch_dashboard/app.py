@@ -10,7 +10,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from stepwatch.alerts.service import AlertService
 from stepwatch.control import Control
 from stepwatch.detect.rules import Rules
-from stepwatch.liveness import MIN_SILENCE_SECONDS
 from stepwatch.store.database import Database
 from stepwatch_dashboard import routes
 from stepwatch_dashboard.backend import Backend
@@ -27,7 +26,7 @@ def attach(
     alerts: AlertService,
     rules: Rules,
     path_prefix: str,
-    min_silence_seconds: float = MIN_SILENCE_SECONDS,
+    min_silence_seconds: float,
 ) -> None:
     """Requests arrive with the path prefix taken off; links and assets must carry it."""
     backend = Backend(database, control, alerts, rules, Links(path_prefix), min_silence_seconds)

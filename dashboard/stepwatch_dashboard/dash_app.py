@@ -30,7 +30,7 @@ def create(backend: Backend) -> FastAPI:
     server = FastAPI(openapi_url=None)
     app = dash.Dash(
         __name__,
-        server=server,
+        server=server,  # type: ignore[arg-type]
         title="stepwatch",
         update_title="",
         index_string=shell.index(backend.links),
@@ -47,7 +47,7 @@ def create(backend: Backend) -> FastAPI:
     async def show(wanted: dict[str, Any] | None) -> tuple[Any, Any]:
         if not wanted:
             return no_update, no_update
-        return await backend.in_thread(lambda: _update(backend, wanted["address"], wanted["known"]))
+        return await backend.in_thread(lambda: page_update(backend, wanted["address"], wanted["known"]))
 
     @app.callback(Output("outcome", "data"), Input("action", "data"), prevent_initial_call=True)
     async def act(action: dict[str, Any]) -> dict[str, Any]:
@@ -56,18 +56,19 @@ def create(backend: Backend) -> FastAPI:
         return outcome._asdict() | {"serial": action.get("serial")}
 
     # Dash calls back when a page appears only if an output is on it. These outputs are never set.
-    for function, dependencies in {
+    scripted: dict[str, list[Input | Output]] = {
         "pageUpdated": [Input("update", "data")],
         "actionDone": [Input("outcome", "data")],
         "runsFiltered": [Output("shown", "title"), *runs.CONTROLS],
         "chartsAdjusted": [Output("zoom", "title"), *charts.CONTROLS],
         "tabChosen": [Input("tab", "value")],
-    }.items():
-        app.clientside_callback(ClientsideFunction("stepwatch", function), *dependencies)
+    }
+    for function, dependencies in scripted.items():
+        app.clientside_callback(ClientsideFunction("stepwatch", function), *dependencies)  # type: ignore[no-untyped-call]
     return server
 
 
-def _update(backend: Backend, address: str, known: dict[str, str]) -> tuple[Any, dict[str, Any]]:
+def page_update(backend: Backend, address: str, known: dict[str, str]) -> tuple[Any, dict[str, Any]]:
     """The whole page if the browser has another; else only the live parts whose digests it does not know."""
     parts = urlsplit(address)
     sheet = Sheet(backend, dict(parse_qsl(parts.query)), f"{parts.scheme}://{parts.netloc}")

@@ -28,12 +28,12 @@ _SCRIPTS = ("0-common.js", "plots.js", "report/report.js")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 
 
-def render(database: Database, rules: Rules | None = None) -> str:
+def render(database: Database, rules: Rules) -> str:
     drawn: list[Figure] = []
     with database.read() as connection:
         runs = reports.page(connection)
         detailed = [run.id for run in runs if run.incidents][:_MAX_DETAILED_RUNS]
-        articles = [_article(connection, each, drawn) for each in subjects.load(connection, detailed, rules or Rules())]
+        articles = [_article(connection, each, drawn) for each in subjects.load(connection, detailed, rules)]
     counts = {verdict: sum(run.verdict is verdict for run in runs) for verdict in Verdict}
     tally = [widgets.badge(verdict, f"{count:,} {verdict}") for verdict, count in counts.items() if count]
     title = html.Div([html.H1("stepwatch report"), *tally], className="title")
@@ -102,7 +102,8 @@ def _markup(content: Content) -> str:
         return "".join(map(_markup, content))
     if not isinstance(content, Component):
         return markup.escape(content or "")
-    tag, properties = type(content).__name__.lower(), dict(content.to_plotly_json()["props"])
+    tag = type(content).__name__.lower()
+    properties = dict(content.to_plotly_json()["props"])  # type: ignore[no-untyped-call]
     children = _markup(properties.pop("children", None))
     properties["class"] = properties.pop("className", None)
     properties["style"] = ";".join(f"{name}:{value}" for name, value in (properties.get("style") or {}).items())

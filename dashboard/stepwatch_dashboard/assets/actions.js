@@ -5,6 +5,8 @@
   const COLOURS = { healthy: "green", warning: "yellow", failed: "red" };
   let serial = 0;
   let asker = null;
+  // Put back once a form has done its job, so that a secret URL does not linger in it.
+  const blankForms = new Map();
 
   function ask(origin, request) {
     if (origin.ariaBusy) return;
@@ -24,7 +26,7 @@
       const icon = element("span", { class: `icon icon-${tone}` });
       place.replaceChildren(element("div", { class: `notice ${tone}` }, icon, element("div", {}, message)));
     } else {
-      if (dialog) set(dialog, { opened: false });
+      if (dialog) set(dialog, { opened: false, children: structuredClone(blankForms.get(dialog)) });
       const notification = { action: "show", id: `outcome-${serial}`, message, color: COLOURS[tone], withBorder: true };
       set("notifications", { sendNotifications: [{ ...notification, autoClose: tone === "healthy" ? 5000 : 15000 }] });
     }
@@ -35,8 +37,10 @@
   document.addEventListener("click", ({ target }) => {
     const button = target.closest("[data-action]");
     if (button) ask(button, JSON.parse(button.dataset.action));
-    const opener = target.closest("[data-opens]");
-    if (opener) set(opener.dataset.opens, { opened: true });
+    const dialog = target.closest("[data-opens]")?.dataset.opens;
+    if (!dialog) return;
+    if (!blankForms.has(dialog)) blankForms.set(dialog, structuredClone(dash_component_api.getLayout(dialog).props.children));
+    set(dialog, { opened: true });
   });
 
   document.addEventListener("submit", (event) => {

@@ -152,4 +152,5 @@ def _rebinned(row: Floats, edges: Floats) -> Floats:
     own_edges = row[histograms.LOW] * (1 - shares) + row[histograms.HIGH] * shares
     below = np.interp(edges, own_edges, np.append(0, counts.cumsum()))
     below[0] = 0 if edges[0] <= own_edges[0] else below[0]
-    return np.nan_to_num(np.diff(below)).clip(0)
+    rebinned: Floats = np.nan_to_num(np.diff(below)).clip(0)
+    return rebinned

@@ -86,7 +86,7 @@ def _figure(samples: Sequence[_Sample], numbers: Sequence[float], rule: str, lin
                 "text": [as_text(f"{labels[index]}  {samples[index][0].name}") for index in chosen],
                 "meta": [links.run(samples[index][0].name) for index in chosen],
                 "mode": "markers",
-                "marker": {"color": colour, "symbol": symbol, "size": 9 if len(samples) < 100 else 5, "opacity": 0.85},
+                "marker": {"color": colour, "symbol": symbol, "size": 8 if len(samples) < 100 else 5, "opacity": 0.85},
                 "hovertemplate": "%{text}<extra></extra>",
             }
         )
@@ -110,6 +110,6 @@ def _fanned_out(places: Sequence[float]) -> list[float]:
     totals, offsets = Counter(places), []
     seen: Counter[float] = Counter()
     for place in places:
-        offsets.append(round((seen[place] - (totals[place] - 1) / 2) * min(0.2, 0.7 / totals[place]), 3))
+        offsets.append(round((seen[place] - (totals[place] - 1) / 2) * min(0.25, 0.85 / totals[place]), 3))
         seen[place] += 1
     return offsets

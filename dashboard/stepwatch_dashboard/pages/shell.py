@@ -40,8 +40,9 @@ def index(links: Links) -> str:
 
 
 def layout(links: Links) -> Content:
-    brand = html.A([html.Img(src=f"{links.prefix}/assets/logo.svg", alt=""), html.Span("stepwatch")], className="brand")
-    brand.href = links.page(Page.RUNS)
+    logo = html.Img(src=f"{links.prefix}/assets/logo.svg", alt="stepwatch")
+    name = html.Span("stepwatch", **attributes(aria_hidden="true"))
+    brand = html.A([logo, name], href=links.page(Page.RUNS), className="brand")
     navigation = html.Nav([html.A(label, href=links.page(page)) for page, label in _NAVIGATION.items()])
     sign_in = None if may_change() else html.A("Read-only", href=f"{links.prefix}/signin", className="viewer")
     theme = dmc.ColorSchemeToggle(

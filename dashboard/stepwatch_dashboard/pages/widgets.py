@@ -47,7 +47,7 @@ def notice(tone: str, *content: Content) -> Content:
 
 def table(headings: Sequence[Content], rows: Iterable[Sequence[Content]], class_name: str = "") -> Content:
     head = html.Thead(html.Tr([html.Th(heading) for heading in headings]))
-    body = html.Tbody([html.Tr([html.Td(cell or None) for cell in row]) for row in rows])
+    body = html.Tbody([html.Tr([html.Td(cell) for cell in row]) for row in rows])
     return html.Div(html.Table([head, body], className=class_name), className="table")
 
 

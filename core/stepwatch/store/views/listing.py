@@ -22,7 +22,7 @@ def stamp(connection: Connection) -> str:
 
 def revisions(connection: Connection) -> dict[int, int]:
     """By run id."""
-    return dict(connection.execute(select(run_table.c.id, run_table.c.revision)).tuples().all())
+    return dict(connection.execute(select(run_table.c.id, run_table.c.revision)).all())
 
 
 def facts(connection: Connection, run_ids: Sequence[int]) -> Iterator[tuple[int, RunFacts]]:

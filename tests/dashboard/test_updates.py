@@ -1,0 +1,96 @@
+"""What a browser is sent, and what it may do."""
+
+import json
+
+import pytest
+from plotly.io.json import to_json_plotly
+
+from stepwatch.access import Role, acting_as
+from stepwatch.alerts.service import AlertService
+from stepwatch.alerts.settings import AlertSettings
+from stepwatch.detect.rules import Rules
+from stepwatch.store import logdirs
+from stepwatch_dashboard import actions
+from stepwatch_dashboard.backend import Backend
+from stepwatch_dashboard.dash_app import page_update
+from stepwatch_dashboard.links import Links
+from tests.support.events import NAN, append, curve, write_run
+from tests.support.ingesting import ingest
+
+
+@pytest.fixture
+def backend_on(logdir):
+    def build(database):
+        write_run(logdir / "broken", nan_from=40)
+        write_run(logdir / "fine")
+        ingest(database, logdir)
+        return Backend(database, None, AlertService(database, AlertSettings(), Rules()), Rules(), Links(""), 600)
+
+    return build
+
+
+def drawn(backend, address):
+    return to_json_plotly(page_update(backend, address, {})[0])
+
+
+def test_the_grid_is_sent_only_the_rows_that_changed(backend_on, any_database, logdir):
+    board = backend_on(any_database).board
+    first = board.changes("from-another-server")
+    assert (first["whole"], len(first["rows"])) == (True, 2)
+    assert board.changes(first["cursor"])["rows"] == []
+
+    append(logdir / "fine", curve([NAN] * 5, first_step=60))
+    ingest(any_database, logdir)
+    second = board.changes(first["cursor"])
+    assert not second["whole"]
+    assert [(row["name"], row["firstStep"], row["lossText"]) for row in second["rows"]] == [("fine", 60, "NaN")]
+
+    with any_database.write() as connection:
+        logdirs.remove(connection, logdirs.load_all(connection)[0].id)
+    last = board.changes(second["cursor"])
+    assert (last["whole"], last["rows"]) == (True, [])
+
+
+@pytest.mark.parametrize("address", ["/", "/run?name=broken&tab=files", "/compare?runs=1-2", "/alerts"])
+def test_next_to_nothing_is_sent_when_nothing_changed(backend_on, database, address):
+    backend = backend_on(database)
+    _, first = page_update(backend, address, {})
+    _, again = page_update(backend, address, first["digests"])
+    assert first["title"] != "Nothing to show"
+    assert len(json.dumps(again)) < 120
+
+
+def test_a_read_only_viewer_is_neither_offered_nor_allowed_a_change(backend_on, database):
+    backend = backend_on(database)
+    addresses = ["/", "/run?name=broken&tab=anomalies", "/alerts"]
+    offers = ("data-action", "data-opens")
+    assert all(any(offer in drawn(backend, address) for offer in offers) for address in addresses)
+    with acting_as(Role.READ):
+        assert not any(offer in drawn(backend, address) for offer in offers for address in addresses)
+        outcome = actions.perform(backend, {"action": "mark", "id": 1, "mark": "false_alarm"})
+    assert outcome == ("This needs an admin token, and yours is read-only.", "failed")
+    assert "Undo" not in drawn(backend, addresses[1])
+
+    assert actions.perform(backend, {"action": "mark", "id": 1, "mark": "false_alarm"}).tone == "healthy"
+    assert {row["name"]: row["handled"] for row in backend.board.changes("")["rows"]}["broken"] == "False alarm"
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"action": "dance"}, "no action 'dance'"),
+        ({"action": "mark", "id": 99}, "no longer exists"),
+        ({"action": "mark", "id": 2**70}, "$.id"),
+        ({"action": "mute", "tag": " "}, "Name a run or a tag"),
+        ({"action": "add_destination", "url": "http://localhost/hook", "kinds": "gremlins"}, "'gremlins'"),
+    ],
+)
+def test_a_bad_action_says_what_is_wrong(backend_on, database, fields, reason):
+    outcome = actions.perform(backend_on(database), fields)
+    assert outcome.tone == "failed"
+    assert reason in outcome.message
+
+
+@pytest.mark.parametrize("query", ["smoothing=nan", "smoothing=x&scale=cubic&tab=nope", "from=&tags=("])
+def test_a_mangled_link_still_opens_the_run(backend_on, database, query):
+    assert "Acknowledge" in drawn(backend_on(database), f"/run?name=broken&{query}")
