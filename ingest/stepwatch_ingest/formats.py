@@ -34,7 +34,7 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
 
         if is_event_file(file):
             return EVENTS
-    return text_formats.recognise(file, settings) if text_formats.is_candidate(file.name) else None
+    return text_formats.recognise(file, settings)
 
 
 def reader_for(format_name: str, settings: TextSettings) -> Reader:

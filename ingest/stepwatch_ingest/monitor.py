@@ -55,9 +55,7 @@ class Monitor:
 
     def unwatch(self, logdir_id: int) -> None:
         with self._changing:
-            for watcher in (self._notifications.pop(logdir_id, None), self._scanners.pop(logdir_id, None)):
-                if watcher:
-                    watcher.close()
+            self._stop_looking(logdir_id)
             self.workers.drop(logdir_id)
 
     @property
@@ -96,9 +94,15 @@ class Monitor:
             time.sleep(0.02)
 
     def close(self) -> None:
-        for logdir_id in self.scanners:
-            self.unwatch(logdir_id)
+        with self._changing:
+            for logdir_id in self.scanners:
+                self._stop_looking(logdir_id)
         self.workers.close()
+
+    def _stop_looking(self, logdir_id: int) -> None:
+        for watcher in (self._notifications.pop(logdir_id, None), self._scanners.pop(logdir_id, None)):
+            if watcher:
+                watcher.close()
 
     def __enter__(self) -> Self:
         return self

@@ -18,6 +18,7 @@ from stepwatch_ingest.tasks import Executor, Outcome, Task
 SMALL_BACKLOG_BYTES = MIB
 RETRY_STORE_SECONDS = 2.0
 RETRY_FAULT_SECONDS = 30.0
+_CLOSE_SECONDS = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -98,11 +99,13 @@ class Workers:
             return now - min((work.waiting_since for work in self._work.values()), default=now)
 
     def close(self) -> None:
+        """A turn that takes long, as the first does while kernels compile, is left behind. Killing one is safe."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
+        deadline = time.monotonic() + _CLOSE_SECONDS
         for thread in self._threads:
-            thread.join()
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _enqueue(self, key: _Key, work: _Work) -> None:
         work.ticket = next(self._tickets)

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+import threading
 from importlib import import_module
 
 import click
@@ -50,7 +51,16 @@ def main() -> None:
         stepwatch(prog_name="stepwatch")
     except StepwatchError as error:
         click.echo(f"stepwatch: {error}", err=True)
-        sys.exit(EXIT_UNUSABLE)
-    finally:
-        # Spares the interpreter one last walk over every object on its way out.
-        gc.freeze()
+        _leave(EXIT_UNUSABLE)
+    except SystemExit as asked:
+        _leave(asked.code)
+
+
+def _leave(code: str | int | None) -> None:
+    if isinstance(code, int) and any(thread.name == "ingest" for thread in threading.enumerate()):
+        # Taking the interpreter apart under a worker that is still compiling can crash it.
+        sys.stdout.flush()
+        os._exit(code)
+    # Spares the interpreter one last walk over every object on its way out.
+    gc.freeze()
+    sys.exit(code)

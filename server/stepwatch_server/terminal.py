@@ -20,10 +20,12 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _SHOWN_INCIDENTS = 3
 _SHOWN_PER_KIND = 2
 _SHOWN_LINES = 4
+_SHOWN_LINE_CHARS = 300
 _INDENT = " " * 9
 _WIDTH = 120
 # Quick loads show no progress at all.
-_PATIENCE_SECONDS = 0.5
+_BAR_AFTER_SECONDS = 0.5
+_FIRST_LINE_AFTER_SECONDS = 2.0
 _PLAIN_PROGRESS_SECONDS = 5.0
 
 
@@ -35,7 +37,7 @@ def plain(text: str) -> str:
 @contextmanager
 def loading_progress() -> Iterator[Callable[[Progress], None]]:
     """A bar on a terminal, and a line now and then in a log."""
-    show_at = time.monotonic() + _PATIENCE_SECONDS
+    show_at = time.monotonic() + (_BAR_AFTER_SECONDS if sys.stderr.isatty() else _FIRST_LINE_AFTER_SECONDS)
     update_bar: Callable[[Progress], None] | None = None
 
     def show(progress: Progress) -> None:
@@ -46,7 +48,7 @@ def loading_progress() -> Iterator[Callable[[Progress], None]]:
             update_bar = update_bar or stack.enter_context(_bar())
             update_bar(progress)
         else:
-            click.echo(f"Loading: {progress.read_bytes / 1e6:,.0f} of {progress.total_bytes / 1e6:,.0f} MB", err=True)
+            click.echo(f"Loading: {progress.read_bytes / 1e6:,.1f} of {progress.total_bytes / 1e6:,.1f} MB", err=True)
             show_at = time.monotonic() + _PLAIN_PROGRESS_SECONDS
 
     with ExitStack() as stack:
@@ -67,7 +69,7 @@ def _bar() -> Iterator[Callable[[Progress], None]]:
 def tally(counts: dict[Verdict, int]) -> str:
     total = sum(counts.values())
     parts = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
-    return f"{total:,} run{'s' * (total != 1)}" + (f": {parts}" if parts else "")
+    return _counted(total, "run") + (f": {parts}" if parts else "")
 
 
 def describe(runs: Sequence[RunReport]) -> Iterator[str]:
@@ -81,7 +83,7 @@ def describe(runs: Sequence[RunReport]) -> Iterator[str]:
         for report in shown:
             yield from _incident(report, explained=report.deciding)
         if len(run.incidents) > len(shown):
-            yield _detail(f"and {len(run.incidents) - len(shown):,} more incidents")
+            yield _detail(f"and {_counted(len(run.incidents) - len(shown), 'more incident')}")
         for problem in run.problems:
             yield _detail(f"Problem: {problem}")
         if run.incidents or run.problems:
@@ -99,7 +101,7 @@ def _incident(report: IncidentReport, *, explained: bool) -> Iterator[str]:
         for anomaly in anomalies[:_SHOWN_PER_KIND]:
             yield from _anomaly(anomaly)
         if len(anomalies) > _SHOWN_PER_KIND:
-            yield _detail(f"  and {kind} on {len(anomalies) - _SHOWN_PER_KIND:,} more tags")
+            yield _detail(f"  and {kind} on {_counted(len(anomalies) - _SHOWN_PER_KIND, 'more tag')}")
     for rank, cause in enumerate(diagnosis.causes):
         label = "Possible cause" if rank else "Likely cause"
         yield _detail(f"{label}: {cause.cause.replace('_', ' ')}. {cause.evidence} {cause.advice}")
@@ -110,7 +112,11 @@ def _anomaly(anomaly: Anomaly) -> Iterator[str]:
     step = f"{'about ' if anomaly.approximate else ''}step {anomaly.first_step:,}"
     yield _detail(f"  {step}  {anomaly.kind}  {anomaly.message}")
     for line in anomaly.lines[-_SHOWN_LINES:]:
-        yield click.style(f"{_INDENT}    | {plain(line)[: _WIDTH - len(_INDENT) - 6]}", dim=True)
+        yield click.style(f"{_INDENT}    | {plain(line)[:_SHOWN_LINE_CHARS]}", dim=True)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _detail(text: str) -> str:

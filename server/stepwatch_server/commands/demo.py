@@ -10,7 +10,7 @@ from stepwatch_server.commands.serve import server_flags
 @click.command("demo")
 @server_flags
 def command(db: str | None, **given: Any) -> None:
-    """Serve the dashboard while four small networks train; three of them break."""
+    """Serve four small trainings live; three of them break."""
     import tempfile
     from contextlib import closing
     from pathlib import Path
