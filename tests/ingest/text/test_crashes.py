@@ -153,3 +153,15 @@ def test_a_loss_may_be_missing_while_the_scale_is_lowered():
     tail = Tail().append(megatron(range(1, 18), loss=False, skipped=1))
     assert not tail.only.crashes
     assert not tail.append(megatron(range(18, 50)) + megatron(range(50, 55), loss=False, skipped=1)).only.crashes
+
+
+def test_another_rank_flushing_its_lines_after_a_crash_is_no_restart():
+    ahead, behind = ("".join(f"[rank{rank}] {steps_log([step])}" for step in range(20)) for rank in (0, 1))
+    assert read(ahead + traceback("KeyError: 'label'") + behind).only.crashes
+
+
+@pytest.mark.parametrize("heading", ["Epoch {}\n", ""])
+def test_a_traceback_between_epochs_is_no_restart(heading):
+    bar = "".join(f"\r 10%|#   | {batch}/5 [00:01<00:09, 9.9it/s, loss=0.{batch}]" for batch in range(1, 6))
+    written = read(heading.format(1) + bar + "\n" + traceback("OSError: busy") + heading.format(2) + bar).only
+    assert (written.steps("loss"), written.crashes) == ([*range(1, 11)], [])

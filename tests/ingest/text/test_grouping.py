@@ -52,5 +52,5 @@ def test_the_runs_of_a_folder(case, database, logdir):
     ],
 )
 def test_rotated_pieces_sort_oldest_first(oldest_first):
-    assert sorted(oldest_first[::-1], key=family) == oldest_first
+    assert sorted(set(oldest_first), key=family) == oldest_first
     assert {family(name)[0] for name in oldest_first} == {"a.log"}

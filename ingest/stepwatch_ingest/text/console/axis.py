@@ -118,7 +118,7 @@ class Axis(Struct, omit_defaults=True):
         if self.has_stopped and self.is_resuming and template.trains:
             raise Restart
         has_new_heading = position.epoch == ABSENT and self.epoch > stream.heading_epoch and count.unit > Unit.EPOCH
-        may_wrap = has_new_heading and count.unit is not Unit.GLOBAL_STEP and not (self.has_stopped or self.is_resuming)
+        may_wrap = has_new_heading and count.unit is not Unit.GLOBAL_STEP and (count.wraps or not self.is_resuming)
         if may_wrap and (count.fell_to(position.counter) or (count.wraps and position.counter == count.counter)):
             count.wrap(position)
             return None
@@ -133,18 +133,22 @@ class Axis(Struct, omit_defaults=True):
         count = stream.count
         if template.is_validation and stream.trains:
             return IN_LOOP
-        if self.has_stopped or (self.is_resuming and rank == stream.rank):
+        is_at_end = count.counter + 2 * count.stride >= count.total
+        is_new_pass = count.unit is Unit.BATCH and position.epoch == ABSENT and self.epoch >= stream.heading_epoch
+        if is_new_pass and is_at_end and template.is_training_bar and rank == stream.rank:
+            count.wrap(position)
+            return None
+        # When one rank dies, the others still flush what they had.
+        may_be_other_rank = rank != stream.rank or (self.has_laggards and not self.is_resuming)
+        if (self.has_stopped or self.is_resuming) and not may_be_other_rank:
             raise Restart
         follows_start_up = line - stream.line > _START_UP_LINES
         if self._lags(stream, position, rank, follows_start_up):
             stream.lagging_lines += 1
             stream.line, self.has_laggards = line, True
             return LAGGING
-        is_at_end = count.total == ABSENT or count.counter + 2 * count.stride >= count.total
-        is_new_pass = count.unit is Unit.BATCH and position.epoch == ABSENT and self.epoch >= stream.heading_epoch
-        if (is_new_pass and is_at_end and not follows_start_up) or (
-            self.unexplained_restarts >= MAX_UNEXPLAINED_RESTARTS and not follows_start_up
-        ):
+        is_inner_loop = (is_new_pass and is_at_end) or self.unexplained_restarts >= MAX_UNEXPLAINED_RESTARTS
+        if is_inner_loop and not (follows_start_up or self.has_stopped):
             count.wrap(position)
             return None
         # A second kind of line that goes back with the first standing still may be the first of a restart.

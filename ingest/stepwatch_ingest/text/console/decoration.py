@@ -27,6 +27,7 @@ _NOISE: Final = pattern(
     r"|(?<![\w./-])[\w./-]{1,200}\.(?:py|cc|cpp|cu|lua)(?:[:, \[(]{1,2}(?:line:? ?)?<int>)?"
     r"|\b(?:pid|line|ip|v_num|seed|fold)[ :=]{1,2}<value>"
     r"|[(\[][\w.]{1,60}:<int>(?:/<int>)?[)\]](?=.{0,40}\bINFO\b)"
+    r"|(?<![\w.])(?:(?:\w{1,40}\.){2,9}\w{1,40}|[\w.]{1,100}:[\w<>]{1,60}):<int>(?= - )"
     r"|\bdevice='[^']{0,20}'"
     r"|\b(?:eta|ETA|Eta|remain\w*)[ :=]{1,3}(?:<int> days?, )?(?:<clock>|(?:<value>[:a-z]{0,3}){1,4})"
 )

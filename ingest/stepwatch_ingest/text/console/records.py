@@ -172,7 +172,9 @@ class Records:
                 held.position.counter if held.position and is_on_axis else min(axis.leader.count.first_step, axis.step)
             )
         elif held.position is None:
-            step = number + 1
+            # Its counter was printed after it, if at all.
+            now = self._borrowed_position()
+            step = max(now.counter - 1, 0) if now else number + 1
         elif axis.leader and held.position.counter < axis.leader.count.counter:
             step = held.position.counter
         else:
@@ -193,6 +195,8 @@ def _goes_on(template: Template, earlier: list[Held], held: Held) -> bool:
     if not earlier:
         return False
     now, then = held.position, earlier[-1].position
+    if now and not then:
+        return template.has_score and not template.is_doubtful
     if now and then and now.unit is then.unit and (now.epoch, now.counter) > (then.epoch, then.counter):
         return True
     values = {repr(each.values) for each in (*earlier, held)}
