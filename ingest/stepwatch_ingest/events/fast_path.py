@@ -103,7 +103,8 @@ def _parse(
     buckets: Floats,
     unusual: Ints,
 ) -> tuple[int, int, int, int]:
-    scalars = hists = tags = unusual_count = 0
+    # Numba would compile the callees a second time for a literal 0.
+    scalars = hists = tags = unusual_count = int(np.int64(0))
     for start in starts:
         usual, wall_time, step, position, summary_end = _event(data, start)
         scalars_before, hists_before = scalars, hists
