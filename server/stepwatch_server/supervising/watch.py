@@ -84,7 +84,10 @@ class Watch:
         run_ids = {self._console.id, *(file.run_id for file in self._logdirs.commands_files() if file.run_id)}
         with self._database.read() as connection:
             found = reports.by_ids(connection, sorted(run_ids))
-        troubled = [run for run in found if run.verdict is not Verdict.HEALTHY]
+        # The console holds a coarser copy of the files' points, and would add a second, poorer diagnosis.
+        told = {(run.job, run.verdict) for run in found if run.id != self._console.id}
+        shown = (run for run in found if run.id != self._console.id or (run.job, run.verdict) not in told)
+        troubled = [run for run in shown if run.verdict is not Verdict.HEALTHY]
         if troubled:
             with suppress(OSError):
                 click.echo("\n".join(["", *terminal.describe(troubled)]).rstrip(), err=True)

@@ -1,5 +1,6 @@
 import json
 import math
+import random
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -13,6 +14,7 @@ from stepwatch.store.receipts import Receipt
 from stepwatch.vocabulary import Status
 from stepwatch_ingest import pushes
 from stepwatch_ingest.pipeline import summaries
+from stepwatch_server.api.push_body import MAX_STEP
 from stepwatch_server.api.push_parsing import parse
 from tests.support.events import falling_loss
 from tests.support.ingesting import stored_points, stored_runs
@@ -139,3 +141,23 @@ def test_only_old_receipts_are_forgotten(any_database):
         receipts.add(connection, run.id, new, 2)
         receipts.forget_old(connection, run.id, receipts.KEEP_SECONDS + 1)
         assert [receipts.is_stored(connection, run.id, each) for each in (old, new)] == [False, True]
+
+
+def test_extreme_pushes_are_all_stored(any_database):
+    generator = random.Random(0)
+    steps = [-MAX_STEP, -1, 0, 1, 2, MAX_STEP]
+    numbers = [0.0, -1.0, 1.0, 5e-324, 1.7e308, -1.7e308, math.inf, -math.inf]
+    sent = 0
+    for number in range(40):
+        points = [
+            {
+                "step": generator.choice(steps),
+                "wall_time": generator.choice([0, 1e9, 3e10]),
+                "metrics": {tag: generator.choice([*numbers, math.nan]) for tag in ("loss", "grad_norm", "lr")},
+                "histograms": {"running_var": {"edges": sorted(generator.sample(numbers, 3)), "counts": [0, 1e18]}},
+            }
+            for _ in range(generator.randint(1, 30))
+        ]
+        sent += 3 * len(points)
+        push(any_database, run=f"run {number % 8}", points=points, **generator.choice([{}, {"session": "s"}]))
+    assert sum(run["points"] for run in stored_runs(any_database).values()) == sent

@@ -66,7 +66,7 @@ def test_a_diverging_training_is_stopped_with_one_alert(start, database, logdir)
         process = start(*flags, "--", *TRAIN, 2, 9000, logdir / "mine")
         _, errors = process.communicate()
     assert process.returncode == 86
-    assert b"Likely cause" in errors
+    assert errors.count(b"Likely cause") == 1
     found = stored(database)
     assert {name: (run.job, run.verdict) for name, run in found.items()} == dict.fromkeys(
         ("console", "mine"), ("mine", "failed")
@@ -93,6 +93,7 @@ def test_a_healthy_training_outlives_the_failures_of_others(start, database, log
     assert {name: run.verdict for name, run in stored(database).items()} == {"console": "healthy", "mine": "healthy"}
 
 
+@pytest.mark.slow
 def test_what_ignores_sigterm_is_killed_with_its_workers(start):
     script = (
         "import os, signal, time; signal.signal(signal.SIGTERM, lambda *_: print('asked'))\n"
@@ -106,6 +107,7 @@ def test_what_ignores_sigterm_is_killed_with_its_workers(start):
     wait_for(lambda: not psutil.pid_exists(worker) or psutil.Process(worker).status() == psutil.STATUS_ZOMBIE, 10)
 
 
+@pytest.mark.slow
 def test_a_terminal_stays_one_and_ctrl_z_and_ctrl_c_work(start, database):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(ours, (33, 111))
@@ -132,6 +134,7 @@ def test_a_terminal_stays_one_and_ctrl_z_and_ctrl_c_work(start, database):
     os.close(theirs)
 
 
+@pytest.mark.slow
 def test_the_command_outlives_the_monitor_and_a_closed_pipe(start):
     process = start("--", *PYTHON, "import os; print(os.getpid()); input(); print('x' * 200_000); os._exit(5)")
     child = int(process.stdout.readline())
@@ -149,6 +152,7 @@ def test_bad_settings_are_refused_before_the_command_runs(database):
     assert (done.returncode, done.stdout, stored(database)) == (2, "", {})
 
 
+@pytest.mark.slow
 def test_a_missing_command(database):
     done = stepwatch("run", "--db", database.url, "--", "./no-such-training")
     assert done.returncode == 127

@@ -1,4 +1,4 @@
-"""A real training, small enough to start at once: `python trainings.py LEARNING_RATE STEPS [LOGDIR [--quiet]]`."""
+"""A real training, small enough to start at once. Its arguments: LEARNING_RATE STEPS [LOGDIR [--quiet]]."""
 
 import math
 import os
