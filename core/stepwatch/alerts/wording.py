@@ -61,8 +61,11 @@ def _alert_lines(alert: Alert) -> list[str]:
     if (more := alert.anomaly_count - len(shown)) > 0:
         lines.append(f"And {more:,} more {'anomaly' if more == 1 else 'anomalies'}.")
     for cause in alert.run["causes"][:1]:
-        name = "Evidence" if cause["cause"] == "other" else f"Likely cause: {cause['cause'].replace('_', ' ')}"
-        lines += [f"{name}. {cause['evidence']}", cause["advice"] and f"Try: {cause['advice']}"]
+        if cause["cause"] != "other":
+            lines.append(f"Likely cause: {cause['cause'].replace('_', ' ')}. {cause['evidence']}")
+        elif not any(cause["evidence"] in line for line in lines):
+            lines.append(cause["evidence"])
+        lines.append(cause["advice"] and f"Try: {cause['advice']}")
     checkpoint = alert.run["checkpoint"]
     if checkpoint and checkpoint not in alert.checkpoint_advice:
         lines.append(f"Checkpoint to go back to: {checkpoint}")

@@ -33,7 +33,11 @@ def apprise_url(receiver):
 
 def alert_made_of(text):
     anomalies = [{"kind": kind, "first_step": 1, "approximate": False, "message": text} for kind in "abcde"]
-    run = {"anomalies": anomalies, "causes": [{"cause": "other", "evidence": text, "advice": text}], "checkpoint": text}
+    run = {
+        "anomalies": anomalies,
+        "causes": [{"cause": "precision", "evidence": text, "advice": text}],
+        "checkpoint": text,
+    }
     return alert(text[:500], job=text[:499], headline=text, run=run, checkpoint_advice=text[1:])
 
 
