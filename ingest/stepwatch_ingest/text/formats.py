@@ -121,7 +121,8 @@ def _json_format(
     records = [record for line in (lines or [tail])[:_JUDGED_ROWS] if (record := _json_record(line)) is not None]
     is_by_line = bool(records) and not re.match(r"\s*(?:\[|\{\s*[\r\n])", head)
     is_list = _LIST_OF_RECORDS.search(head) is not None and any(words.is_score(key) for key, _ in keys)
-    if is_by_line and (len(lines) > 1 or not (has_lists or is_list) or file_names.extension(name) == "jsonl"):
+    has_many = sum(line.lstrip().startswith("{") for line in lines) > 1
+    if is_by_line and (has_many or not (has_lists or is_list) or file_names.extension(name) == "jsonl"):
         if is_console and file_names.extension(name) != "txt":
             return None
         # One object in a `.json` file is a summary or a config.

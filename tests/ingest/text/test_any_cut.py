@@ -1,7 +1,11 @@
 """However a file's growth is cut, and whatever its bytes, the readers give one result."""
 
+import os
 import random
+import subprocess
+import sys
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -89,3 +93,11 @@ def test_damage_never_raises(name):
 def test_the_scanner_converts_numbers_as_python_does(values, spelling):
     texts = [text for value in values if len(text := spelling.format(value)) < 48]
     assert scan(f"x {' '.join(texts)}\n".encode()).numbers.tolist() == [float(t.replace(",", "")) for t in texts]
+
+
+def test_the_scanner_stays_within_its_arrays(tmp_path):
+    env = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, Path(__file__).with_name("fuzz.py")], env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr

@@ -90,3 +90,17 @@ def test_a_crash_stands_when_the_trainer_lines_before_it_get_their_steps_late():
     text = BAR.format(10, 100) + TRAINER.format(0.5, 0.1) + traceback("ValueError: bad") + BAR.format(10, 100)
     written = read(text).only
     assert (written.steps("loss"), len(written.crashes)) == ([10], 1)
+
+
+def test_a_resumed_trainer_leaves_its_crash_standing():
+    before = BAR.format(10, 100) + TRAINER.format(0.5, 0.1) + BAR.format(10, 100) + BAR.format(14, 100) + "\n"
+    after = "".join(BAR.format(step, 100) for step in (0, 11, 15, 20)) + TRAINER.format(0.4, 0.2) + BAR.format(20, 100)
+    crashed, resumed = read(before + traceback("KeyError: 'label'") + after).writers
+    assert (crashed.steps("loss"), len(crashed.crashes)) == ([10], 1)
+    assert (resumed.steps("loss"), resumed.crashes) == ([20], [])
+
+
+def test_a_passing_mention_of_a_step_does_not_move_results_that_go_by_epochs():
+    epochs = [f"Epoch {epoch}/9\ntrain loss 0.{epoch}\n" for epoch in range(1, 6)]
+    epochs[2] = epochs[2].replace("\n", "\nwarm-up ends at step 500\n", 1)
+    assert steps_by_writer("".join(epochs), "train loss") == [[1, 2, 3, 4, 5]]

@@ -165,3 +165,8 @@ def test_a_traceback_between_epochs_is_no_restart(heading):
     bar = "".join(f"\r 10%|#   | {batch}/5 [00:01<00:09, 9.9it/s, loss=0.{batch}]" for batch in range(1, 6))
     written = read(heading.format(1) + bar + "\n" + traceback("OSError: busy") + heading.format(2) + bar).only
     assert (written.steps("loss"), written.crashes) == ([*range(1, 11)], [])
+
+
+def test_a_job_that_is_started_again_after_an_interruption_can_crash():
+    text = BEFORE + traceback("KeyboardInterrupt") + "Resuming from out/step_90.pt\n" + traceback("KeyError: 'step'")
+    assert [crash.message for crash in read(text).only.crashes] == ["KeyError: 'step'"]

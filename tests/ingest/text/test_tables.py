@@ -107,6 +107,7 @@ NESTED = '{"step": 2, "a": ' + '{"a": ' * MAX_JSON_NESTING + "1" + "}" * (MAX_JS
         ("a.jsonl", JSON_LINES + '{"step": 4,\n', "record 4 was skipped: it is not valid JSON"),
         ("a.jsonl", JSON_LINES + NESTED + "\n", "nested more than 32 deep"),
         ("a.json", '{"loss": [0.5,\n0.4', "not valid JSON at line 2"),
+        ("a.json", '// run 7\n{"loss": [0.5, 0.4]}\n', "not valid JSON at line 1"),
         ("a.json", DEEP, "nested more than 32 deep"),
         ("a.csv", CSV + "4000," + "9" * 2**21 + "\n", "row 4 was skipped: it is longer than 1 MiB"),
     ],

@@ -71,10 +71,12 @@ class Walk:
         if not watch.lines_left:
             if checkpoint := messages.saved_checkpoint(text):
                 self.checkpoints.append(checkpoint)
-            self._axis.is_resuming |= bool(messages.START_UP.search(text))
+            if messages.START_UP.search(text):
+                # Errors from here on are the new process's own.
+                self._axis.is_resuming, watch.is_interrupted = True, False
         had_stopped = self._axis.has_stopped
         watch.read(text, state.lines + line, None if step == ABSENT else step, has_values=has_values)
-        self._axis.has_stopped = watch.weight > Weight.REMARK or watch.is_interrupted
+        self._axis.has_stopped |= watch.weight > Weight.REMARK or watch.is_interrupted
         if self._axis.has_stopped and not had_stopped:
             self._axis.is_resuming = False
 
@@ -88,7 +90,7 @@ class Walk:
         if form is Form.RECORD:
             self._records.see(template, line, own, page.ranks.item(line))
             if own and not template.has_score and own.unit > Unit.EPOCH:
-                state.heading = own
+                self._see_heading(own)
         elif form is Form.BAR and own and template.tags:
             self.bars.see_latest_values(template, line, own)
         elif form is Form.BAR and own:
@@ -98,10 +100,7 @@ class Walk:
         elif form is Form.RUNNING_MEAN and own:
             self.bars.see_running_means(template, line, own)
         elif form is Form.TRAINER_LOG:
-            entry = Entry(page.wall_time(line), dict(page.named_values(line, template)))
-            self._add_trainer_entries(line, state.trainer.see_entry(entry))
-            if entry.is_training and state.trainer.latest is entry:
-                self._records.note_step(line)
+            self._see_trainer_log(template, line)
         elif form is Form.TRAINER_SETTING:
             state.trainer.settings.update(page.named_values(line, template))
         elif form is Form.BOX_ROW:
@@ -120,19 +119,38 @@ class Walk:
         if position.unit is Unit.EPOCH and position.counter == position.total == 1 and axis.step != ABSENT:
             # A loop that fits for one epoch at a time.
             position = position._replace(counter=axis.epoch + 1)
-        is_finer_known = state.heading is not None and state.heading.unit > Unit.EPOCH and axis.leader is not None
-        if position.unit > Unit.EPOCH or not is_finer_known:
+        # Once results are known to go by epochs, or by steps, a passing mention of the other does not move them.
+        count = axis.leader.count if axis.leader and not axis.leader.is_counted else None
+        if not count or count.step == count.first_step or (count.unit is Unit.EPOCH) == (position.unit is Unit.EPOCH):
             state.heading = position
         if position.unit is Unit.EPOCH or position.epoch != ABSENT:
             axis.epoch = position.counter if position.unit is Unit.EPOCH else position.epoch
 
     def _see_bare_bar(self, line: int, position: Position) -> None:
         state = self._state
-        if not state.watch.is_quiet and state.bar and position.counter > state.bar.counter:
-            state.watch.note_step()
+        if state.bar and not state.watch.is_quiet:
+            self._note_progress(state.bar, position)
         state.bar = position
         if entries := state.trainer.see_bar(position.counter, position.total):
             self._add_trainer_entries(line, entries)
+
+    def _note_progress(self, before: Position, now: Position) -> None:
+        """A bar that moves on shows life. One that begins again unfinished is a restart, and the crash stands."""
+        has_steps = self._axis.step != ABSENT or self._state.trainer.latest is not None
+        self._axis.is_resuming |= now.total == before.total and now.counter < before.counter < before.total
+        if now.counter > before.counter and not (self._axis.is_resuming and has_steps):
+            self._state.watch.note_step()
+            self._axis.has_stopped = self._state.watch.weight > Weight.REMARK
+
+    def _see_trainer_log(self, template: Template, line: int) -> None:
+        trainer, page, axis = self._state.trainer, self._page, self._axis
+        if axis.has_stopped and axis.is_resuming and trainer.latest:
+            raise Restart
+        entry = Entry(page.wall_time(line), dict(page.named_values(line, template)))
+        self._add_trainer_entries(line, trainer.see_entry(entry))
+        if entry.is_training and trainer.latest is entry:
+            self._records.note_step(line)
+            axis.has_stopped = axis.is_resuming = False
 
     def _add_trainer_entries(self, line: int, entries: list[tuple[int, Entry]]) -> None:
         for step, entry in entries:
