@@ -49,8 +49,16 @@ def any_database(any_database_url):
         yield opened
 
 
+@pytest.fixture(scope="session")
+def _migrated_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("migrated") / "empty.db"
+    Database(sqlite_url(path)).close()
+    return path
+
+
 @pytest.fixture
-def database(tmp_path):
+def database(tmp_path, _migrated_file):
+    shutil.copy(_migrated_file, tmp_path / "stepwatch.db")
     with Database(sqlite_url(tmp_path / "stepwatch.db")) as opened:
         yield opened
 

@@ -72,7 +72,9 @@ class FolderReader:
                 problems=cursor.problems.adding(reading.problems) if reading.problems else cursor.problems,
             )
 
-        yields = reading.batch.has_points or reading.crashes or (reader.source is Source.EVENTS and not stored.position)
+        # The crash of a deleted run still stands in its file, and is no reason to bring the run back.
+        crashed = reading.crashes and (reading.offset, reading.state) != (stored.position, stored.reader_state)
+        yields = reading.batch.has_points or crashed or (reader.source is Source.EVENTS and not stored.position)
         if cursor.run_id is None and not yields:
             self._put_off(cursor)
         elif cursor.run_id is None and reader.source is not Source.EVENTS and self._placed_apart(entry):

@@ -18,6 +18,7 @@ from stepwatch_ingest.text.grouping import family
 # A live run waits for one turn of an import at most.
 TURN_SECONDS = 0.2
 RETRY_FAILED_SECONDS = 15.0
+_RETRY_MISSING_SECONDS = 1.0
 _ATTEMPTS = 10
 
 
@@ -66,7 +67,8 @@ def _take_turn(reader: FolderReader, pending: deque[Entry], turn_ends: float) ->
         except (Outdated, StoreUnavailable):
             raise
         except FileNotFoundError:
-            step = Step()
+            # It may be away only for a moment. If it is gone, the next listing leaves it out.
+            step = Step(again_in_seconds=_RETRY_MISSING_SECONDS)
         except Exception as error:
             reader.note_failure(pending[0], error)
             step, failed = Step(again_in_seconds=RETRY_FAILED_SECONDS), failed + 1

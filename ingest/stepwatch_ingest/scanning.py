@@ -149,6 +149,9 @@ class Scanner:
                 where = posixpath.join(self.logdir.path, path).removesuffix("/.")
                 log.warning("waiting for %s: %s", storable(where), error)
             folder.error = error
+            if error:
+                # Work that was handed over may have failed too; the stored cursors know what is left.
+                folder.stamps = {}
             new_folders = [
                 child
                 for name in listing.folders
