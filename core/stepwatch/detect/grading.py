@@ -89,21 +89,18 @@ class Grader:
         if not during or Sign.EARLY_SPIKE in finding.signs or self.context.is_dismissed(finding.tag):
             return None
         first, role = _first_sighting(finding), self.role(finding)
-        fatal = [t for t in during if t.kind in _FATAL_KINDS and (t.elsewhere or finding.first_step <= t.first_step)]
-        led_to = None
-        if fatal:
-            _, step = min((t.elsewhere, t.detected_step) for t in fatal)
-            led_to = max(
-                first.step, min(step, self.context.reach(finding.tag)) if all(t.elsewhere for t in fatal) else step
-            )
+        led_to = self._nan_after(finding, during)
         match finding.watch:
             case Watch.LOSS if led_to is not None and self._leads_training(finding, role):
                 return Grade(Kind.DIVERGENCE, Severity.CRITICAL, first, confirmed_step=led_to)
-            case Watch.LOSS if led_to is not None and role is not Role.LOSS_TERM and _leap(finding):
+            case Watch.LOSS if led_to is not None and role is not Role.LOSS_TERM and Sign.TALL_SPIKE in finding.signs:
                 # These losses drift upwards in healthy runs, so only their leap counts.
-                return _leap(finding, confirmed_step=led_to)
+                leap = finding.signs[Sign.TALL_SPIKE]
+                confirmed = max(led_to, leap.step)
+                return Grade(Kind.DIVERGENCE, Severity.CRITICAL, leap, from_sighting=True, confirmed_step=confirmed)
             case Watch.LOSS if role is Role.VALIDATION_LOSS and not self.context.is_side_validation(finding.tag):
-                followed = any(not t.elsewhere and t.earliest_step <= finding.first_step for t in during)
+                causes = [t for t in during if t.kind not in _FATAL_KINDS and not t.elsewhere]
+                followed = any(t.earliest_step <= finding.first_step for t in causes)
                 return Grade(Kind.DIVERGENCE, Severity.WARNING, first) if followed else None
             case Watch.VARIANCE | Watch.VARIANCE_HISTOGRAM if led_to is not None:
                 return Grade(Kind.VARIANCE_BLOWUP, Severity.CRITICAL, first, confirmed_step=led_to)
@@ -120,6 +117,13 @@ class Grader:
 
     def role(self, finding: Finding) -> Role:
         return self.context.role(finding.tag, _first_sighting(finding).step)
+
+    def _nan_after(self, finding: Finding, during: Sequence[Trouble]) -> int | None:
+        """The step by which it was known that the episode had ended in a NaN, if it did."""
+        fatal = [trouble for trouble in during if trouble.kind in _FATAL_KINDS]
+        steps = [t.detected_step for t in fatal if not t.elsewhere and finding.first_step <= t.first_step]
+        steps = steps or [min(t.detected_step, self.context.reach(finding.tag)) for t in fatal if t.elsewhere]
+        return max(min(steps), _first_sighting(finding).step) if steps else None
 
     def _leads_training(self, finding: Finding, role: Role) -> bool:
         stands_in = role is Role.LOSS_TERM and self.context.stands_for_total(finding.tag, finding.first_step)
@@ -258,11 +262,6 @@ def _critical(kind: Kind, finding: Finding, *signs: Sign) -> Grade | None:
 def _warning(kind: Kind, finding: Finding, *signs: Sign) -> Grade | None:
     sighting = finding.earliest(*signs)
     return Grade(kind, Severity.WARNING, sighting) if sighting else None
-
-
-def _leap(finding: Finding, confirmed_step: int = 0) -> Grade | None:
-    leap = finding.earliest(Sign.TALL_SPIKE)
-    return leap and Grade(Kind.DIVERGENCE, Severity.CRITICAL, leap, True, max(confirmed_step, leap.step))
 
 
 def _first_sighting(finding: Finding) -> Sighting:

@@ -18,6 +18,8 @@ from stepwatch.vocabulary import IncidentState, Kind, Role, Severity, Source, Ve
 _Graded = list[tuple[Finding, Grade | None]]
 
 _HEALTHY: Final = Judgement(verdict=Verdict.HEALTHY)
+# How long after its traceback a dying job may still write.
+_DYING_SECONDS: Final = 60
 # Watches whose findings are evidence about each other.
 _LINKED: Final = (Watch.NONFINITE, Watch.GRADIENT, Watch.COLLAPSED_SCALE)
 _LINKED_ROLES: Final = (Role.GRADIENT_NORM, Role.LOSS_SCALE)
@@ -29,7 +31,7 @@ def judge(run: RunFacts, rules: Rules) -> Judgement:
     grader = Grader(Context(run, rules), rules)
     writers = incidents.oldest_first(run)
     graded = {writer.id: _graded_alone(writer, grader) for writer in writers}
-    crashes = {writer.id: [_crash(crash, writer, run) for crash in writer.crashes] for writer in writers}
+    crashes = {w.id: [_crash(crash, w, run) for crash in w.crashes if not _survived(crash, w, run)] for w in writers}
     certain = {w.id: [*_anomalies(graded[w.id], w, run, rules), *crashes[w.id]] for w in writers}
 
     anomalies = []
@@ -118,6 +120,17 @@ def _is_swing(spike: Anomaly, instability: Anomaly) -> bool:
 
 def _end(anomaly: Anomaly) -> float:
     return math.inf if anomaly.recovered_step is None else anomaly.recovered_step
+
+
+def _survived(crash: Crash, writer: WriterFacts, run: RunFacts) -> bool:
+    """Whether steps went on in another file after a traceback in one that has none, such as `slurm-1.err`."""
+    if crash.kind is not Kind.CRASH or writer.series or writer.source is not Source.LOG or not writer.written_at:
+        return False
+    return any(
+        (other.ended_at or other.written_at) > writer.written_at + _DYING_SECONDS
+        for other in run.writers
+        if other.series and not other.crashes and not _comes_after(other, writer, run)
+    )
 
 
 def _crash(crash: Crash, writer: WriterFacts, run: RunFacts) -> Anomaly:

@@ -29,7 +29,7 @@ _NOT_A_LOSS = _any_of(r"best|lowest|min|std|lambda|coeff?|num|count|time|packet|
 _VALIDATION = _any_of(r"(?:val|valid|validation|eval|test)(?:loss)?|evaluation|testing|dev|held ?out|holdout|vloss|tel")
 _ADVERSARIAL = _any_of(
     r"policy|actor|critics?|vf|td|qf|surrogate|ppo|dqn|bellman|value (?:loss|function)|ent coef"
-    r"|generator|discriminator|disc|gan|fake|wasserstein|[dg]loss|loss[dg]|err[dg]"
+    r"|generator|discriminator|disc?|gan|fake|wasserstein|[dg]loss|loss[dg]|err[dg]"
 )
 _PLAYERS: Final = frozenset(("d", "g", "q", "pi", "real", "err"))
 # Words that say when or how a loss was averaged, and not which part of it this is.
@@ -61,8 +61,8 @@ _NOT_A_GRADIENT = _any_of(r"penalty|ratio|threshold|coeff?|weights? norm|params?
 _LEARNING_RATE = re.compile(r"(?:.*[ /])?(?:lrs?|learn(?:ing)? ?rates?|lrate)(?:[ /].*)?|rate")
 _LOSS_SCALE = _any_of(r"(?:loss|grad|amp)[ /]?scal(?:e|er|ing)|scaler")
 _REINFORCEMENT = _any_of(
-    r"rewards?|rew|returns?|epsilon|exploration|rollouts?|replay|(?:ep|episode|episodic|game) (?:len|length|score)"
-    r"|(?:avg|average|mean|max) q|q (?:values?|mean|max)"
+    r"rewards?|rew|returns?|epsilon|exploration|rollouts?|replay|episodes?|(?:ep|episodic|game) (?:len|length|score)"
+    r"|(?:avg|average|mean|max) q|q (?:values?|mean|max)|^(?:(?:avg|average|mean) )?score$|win rate"
 )
 _PREFERENCES = _any_of(r"chosen|rejected|margins?|accuracies|adam")
 _ADVERSARIAL_RUN = _any_of(r"ppo|d?dqn|sac|td3|ddpg|a2c|a3c|trpo|impala|qmix|reinforce|grpo|(?:dc|w|c|cycle|style)?gan")
@@ -118,9 +118,15 @@ def is_side_term(tag: str) -> bool:
     return bool(_SIDE_TERM.search(spelled_out(tag)))
 
 
+@lru_cache(maxsize=_CACHED_NAMES)
 def is_annealed(tag: str) -> bool:
     """Whether it shows a term whose weight is commonly warmed up, which lifts the total."""
     return bool(_ANNEALED.search(spelled_out(tag)))
+
+
+def unaveraged(tag: str) -> str:
+    """The spelling of the tag that this may be a moving average of."""
+    return re.sub(r"\b(avg|running) | (avg|running)\b", "", spelled_out(tag))
 
 
 def is_named_loss(tag: str) -> bool:
@@ -145,6 +151,7 @@ def may_hold_nan(tag: str) -> bool:
     return bool(_MAY_HOLD_NAN.search(name)) and not _PARAMETER.search(name)
 
 
+@lru_cache(maxsize=_CACHED_NAMES)
 def suggests_adversary(tag: str) -> bool:
     """Whether a run that logs this has a moving target: reinforcement learning, or a GAN."""
     name = spelled_out(tag)

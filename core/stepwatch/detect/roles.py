@@ -80,6 +80,9 @@ class Context:
         self._loss_scale = _Witnesses(by_role[Role.LOSS_SCALE])
         self._gradient = _Witnesses(by_role[Role.GRADIENT_NORM])
         self._whole_gradient = _Witnesses(s for s in by_role[Role.GRADIENT_NORM] if names.is_whole_gradient(s.tag))
+        totals = {series.tag: names.spelled_out(series.tag) for series in by_role[Role.TRAINING_LOSS]}
+        # A moving average turns the swings of the loss beside it into what look like trends.
+        self._averages = {tag for tag, own in totals.items() if own != names.unaveraged(tag) in totals.values()}
         self._main_terms = _main_terms({series.tag for series in by_role[Role.LOSS_TERM]})
         validation = {series.tag for series in by_role[Role.VALIDATION_LOSS]}
         if by_role[Role.TRAINING_LOSS]:
@@ -97,6 +100,8 @@ class Context:
             return Role.VALIDATION_LOSS
         if role in (Role.TRAINING_LOSS, Role.LOSS_TERM) and self.has_adversary(tag, step):
             return Role.ADVERSARIAL_LOSS if names.is_named_loss(tag) else Role.OTHER
+        if tag in self._averages:
+            return Role.LOSS_TERM
         if role is Role.LOSS_TERM and len(self._main_terms) == 1 and self.stands_for_total(tag, step):
             return Role.TRAINING_LOSS
         return role

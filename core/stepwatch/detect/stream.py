@@ -93,23 +93,23 @@ class Detector:
     def _feed(self, batch: Batch, learning: bool) -> None:
         for shape in Shape:
             points = batch.points(shape)
-            if not len(points):
-                continue
-            indices = self._enrol(points, shape)
-            tag_ids, steps = np.ascontiguousarray(points.tag_ids), np.ascontiguousarray(points.steps)
-            for table in self._state.tables[shape]:
-                row_of = {index: row for row, index in enumerate(table.tag_indices)}
-                rows = np.array([row_of.get(index, -1) for index in indices], np.int32)
-                tracker, values = _TRACKERS[table.watch], self._values_for(table, points.values)
-                records = np.frombuffer(table.records, tracker.RECORD)
-                position = 0
-                while (position := tracker.follow(records, rows, tag_ids, steps, values, position, learning)) < len(
-                    steps
-                ):
-                    tag_id = tag_ids[position]
-                    shown = points.values[position] if shape is Shape.SCALAR else values[position]
-                    _note(table, int(rows[tag_id]), records[rows[tag_id]], points.tags[tag_id], float(shown))
-                    position += 1
+            if len(points):
+                indices = self._enrol(points, shape)
+                for table in self._state.tables[shape]:
+                    row_of = {index: row for row, index in enumerate(table.tag_indices)}
+                    if not row_of.keys().isdisjoint(indices):
+                        self._follow(table, [row_of.get(index, -1) for index in indices], points, learning)
+
+    def _follow(self, table: _Table, rows: list[int], points: Points, learning: bool) -> None:
+        tracker, values = _TRACKERS[table.watch], self._values_for(table, points.values)
+        records = np.frombuffer(table.records, tracker.RECORD)
+        columns = np.array(rows, np.int32), *map(np.ascontiguousarray, (points.tag_ids, points.steps)), values
+        shown = points.values if points.values.ndim == 1 else values
+        position = 0
+        while (position := tracker.follow(records, *columns, position, learning)) < len(values):
+            tag_id = points.tag_ids[position]
+            _note(table, rows[tag_id], records[rows[tag_id]], points.tags[tag_id], float(shown[position]))
+            position += 1
 
     def _enrol(self, points: Points, shape: Shape) -> list[int]:
         """Give new tags their records. Returns the index of each of the points' tags."""

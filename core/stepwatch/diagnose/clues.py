@@ -149,14 +149,19 @@ def _broke_out_of_calm(scene: Scene) -> Iterator[Clue]:
         yield Clue(Cause.BAD_DATA, 2, "No finite loss was logged before it, so the first batches may hold NaNs.")
         return
     level = float(np.median(values[-_RECENT_POINTS // 2 :]))
+    if scene.role(scene.first) is Role.VALIDATION_LOSS and scene.context.role(loss.tag) is not Role.VALIDATION_LOSS:
+        evidence = f"{scene.first.tag} broke while {loss.tag} was near {number(level)}."
+        yield Clue(Cause.BAD_DATA, 2.2, evidence, "Check the validation data, and the last training batches, for NaNs.")
+        yield Clue(Cause.BATCH_NORM, 1.8, "Only validation uses the moving statistics, which may hold a NaN.")
+        return
     yield Clue(Cause.BAD_DATA, 2, f"{loss.tag} was calm, near {number(level)}, right up to step {scene.onset:,}.")
     if len(values) <= 2 and scene.onset - loss.steps[0] > 2:
         yield Clue(Cause.LEARNING_RATE, 2.2, "It broke so soon after the start that a climb could have gone unlogged.")
     elif scene.first.last_good_step is None or scene.onset - scene.first.last_good_step > 20:
         yield Clue(Cause.LEARNING_RATE, 1.2, "The points are far enough apart to hide a quick climb.")
 
-    # A cross-entropy starts near the logarithm of the number of classes.
-    if 0.5 < loss.start < 12 and 0 <= level < 0.06 * loss.start:
+    # A cross-entropy starts near the logarithm of the number of classes, and a sigmoid saturates long before a softmax.
+    if 0.5 < loss.start < 12 and 0 <= level < (0.06 if loss.start < 1 else 0.01) * loss.start:
         evidence = f"{loss.tag} had fallen from {number(loss.start)} to {number(level)}: outputs that sure can round"
         yield Clue(Cause.LOSS_FUNCTION, 2.3, f"{evidence} to exactly 0 or 1, and their logarithm is infinite.")
     elif level < 0 and level < loss.start - 5 * abs(loss.start):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from msgspec.structs import replace
 
 from stepwatch.detect.judge import judge
@@ -101,6 +102,14 @@ def test_a_session_that_crashed_before_its_first_point_is_superseded_by_the_next
     assert run.verdict == "failed"
     run.add({"loss": CALM}, Source.PUSH, started_at=200.0)
     assert (run.verdict, run.found) == ("healthy", [("crash", "", 0)])
+
+
+@pytest.mark.parametrize(("last_written", "verdict"), [(1010.0, "failed"), (2000.0, "healthy")])
+def test_a_traceback_is_no_crash_if_steps_go_on_in_another_file(last_written, verdict):
+    run = Run()
+    run.add({}, Source.LOG, crashes=[OUT_OF_MEMORY], family="slurm-1.err", written_at=1000.0)
+    run.add({"loss": CALM}, Source.LOG, family="slurm-1.out", written_at=last_written)
+    assert run.verdict == verdict
 
 
 def test_an_old_warning_does_not_date_a_later_failure():

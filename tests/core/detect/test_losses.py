@@ -62,6 +62,7 @@ HEALTHY = {
     "a cyclical rate": {"loss": CALM * (1.6 - 0.6 * np.cos(STEPS / 40))},
     "convergence to rounding error": {"loss": (np.exp(-STEPS / 20) + 1e-7) * scatter(1000, 0.8)},
     "a fall through zero": {"nll_loss": CALM - 1},
+    "an early step back to where it just was": {"loss": every(5, times(learning(200, spread=0.05), 13, 1.8, 14))},
     "a noisy plateau": {"loss": 5 * scatter(2000, 0.6)},
     "an input size that changes every ten steps": {"loss": 900 * np.repeat([1, 0.6, 1.7, 1.7, 0.5, 1, 0.4], 10)},
     "a first loss divided by the interval": {"loss": every(100, times(EPOCHS, 0, 0.01, 1))},
@@ -94,6 +95,14 @@ def test_real_training_pages_only_when_its_rate_runs_away(batch_size, seed):
 
 def test_a_curriculum_that_steps_up_and_learns_again_does_not_page():
     assert not Run({"loss": np.concatenate([CALM, learning(seed=1, floor=0.4)])}).paged
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_training_at_random_input_sizes_does_not_page(seed):
+    sizes = np.repeat(np.random.default_rng(seed).integers(10, 20, 100), 10)
+    loss = (1000 / (1 + np.exp((STEPS - 250) / 30)) + 3) * sizes**2 * scatter(1000, 0.004)
+    average = np.convolve(np.r_[np.full(49, loss[0]), loss], 0.1 * 0.9 ** np.arange(50), "valid")
+    assert not Run({"loss": loss, "avg loss": average}).paged
 
 
 def test_a_spike_that_recovers_is_a_warning_that_says_so():

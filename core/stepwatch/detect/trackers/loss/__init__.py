@@ -62,7 +62,7 @@ def _begin(record: Record, step: int, value: float) -> None:
     record.first_step, record.count, record.signed = step, 1, value < 0
     record.start = record.usual = record.level = record.best = value
     record.change = record.noise = record.roughness = record.scatter = record.block_sum = 0.0
-    record.outliers = record.block_points = 0
+    record.outliers = record.block_points = record.stairs = 0
     record.jumped = record.glides = record.doubled_early = False
     draw_line(record)
 

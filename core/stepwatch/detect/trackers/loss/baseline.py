@@ -52,6 +52,8 @@ def learn(record: Record, value: float) -> None:
     # Only a change that turns back is noise, so a steep slope adds none.
     change, earlier = value - record.value, record.change
     record.change = change
+    if record.count < 1000 and abs(change) > 0.08 * abs(value):
+        record.stairs += abs(earlier) < 0.02 * abs(value) and record.noise < 0.02 * record.unit
     zigzag = 2 * min(abs(change), abs(earlier)) if (change > 0) != (earlier > 0) else 0.0
     record.roughness += max(4 * per_point if record.count > 8 else 0.5, 1 / 64) * (zigzag - record.roughness)
     is_calm = record.signs == 0 and record.lost_blocks < 2

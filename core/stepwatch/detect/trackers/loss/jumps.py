@@ -78,11 +78,14 @@ def _has_climbed(record: Record) -> bool:
 @part
 def _is_material(record: Record, value: float, height: float) -> bool:
     """A loss near zero can leap many times over and still be near zero."""
-    # Early single batches differ by this much for dull reasons, such as a random input size.
-    if height < 3 and record.count < 100 and not record.glides and float(record.mark) - record.before_mark <= 1:
+    # Single batches differ by this much for dull reasons, such as a random input size.
+    single_batches = not record.glides and float(record.mark) - record.before_mark <= 1
+    if height < 3 and single_batches and (record.count < 100 or record.stairs >= 3):
         return False
     lost = (value - record.usual) / max(record.start - record.usual, 0.0)
-    return bool((height > 0.5 and lost > 0.25 + jitter_of(record)) or (height > 100 and lost > 0.02))
+    # Early on, a small step back undoes much of what little progress there is.
+    enough = 0.25 + jitter_of(record) + (10 / record.count if height < 1.5 else 0.0)
+    return bool((height > 0.5 and lost > enough) or (height > 100 and lost > 0.02))
 
 
 @part
@@ -111,7 +114,7 @@ def look_for_explosion(record: Record, value: float) -> None:
     height = (value - record.best) / span_of(record)
     record.doublings = record.doublings + 1 if value - record.best > 2 * (record.value - record.best) > 0 else 0
     record.huge_points = record.huge_points + 1 if height > 1e3 else 0
-    if record.huge_points >= 12 or (
+    if record.huge_points >= min(max(record.count // 4, 4), 12) or (
         record.huge_points and record.huge_points + record.doublings >= 5 and record.doublings >= 3
     ):
         record.signs |= RAISED | DIVERGED

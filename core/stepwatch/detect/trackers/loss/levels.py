@@ -116,11 +116,14 @@ def _may_be_luck(record: Record, lately: float) -> bool:
     points, noise = record.lost_blocks * _block_size(record), record.noise
     vast = lately > _VAST * span_of(record)
     # Single batches come in spells too: sorted data, or an input size that changes every ten steps.
-    if _is_every_step(record) and not record.glides and record.count_at_onset >= BLOCKS and not vast and points < 40:
-        return True
+    if _is_every_step(record) and not record.glides and record.count_at_onset >= BLOCKS and not vast:
+        is_staircase = record.stairs >= 3 and record.noise < 0.1 * record.unit and lately < 4 * record.unit
+        if points < 40 or is_staircase:
+            return True
     if _is_flat(record, 6, 1.05) or (_is_flat(record, BLOCKS, 1.3) and record.count_at_onset >= BLOCKS):
         return False
-    if record.count_at_onset < 2 * OPENING_POINTS:
+    stands_out = record.count_at_onset >= BLOCKS and lately > 10 * max(noise, 0.2 * record.unit)
+    if record.count_at_onset < 2 * OPENING_POINTS and not stands_out:
         # The best level rests on a few points, and the noise is known only from the episode itself.
         if lately < 4 * record.roughness / math.sqrt(record.count_at_onset) and not (vast and points >= 32):
             return lately < 100 * span_of(record)

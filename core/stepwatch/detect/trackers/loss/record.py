@@ -31,6 +31,8 @@ RECORD: Final = np.dtype(
         ("signed", np.bool_),
         # Whether it began with the smooth fall of a mean over many batches.
         ("glides", np.bool_),
+        # How often it has gone from standing still to another level in one step.
+        ("stairs", np.int32),
         # A moving mean, and about its lowest. `usual` lies between them, and rises to a level that has been accepted.
         ("level", np.float64),
         ("best", np.float64),
