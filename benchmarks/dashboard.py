@@ -19,7 +19,7 @@ IDLE_SECONDS = 10
 _ROWS_SHOWN = "document.querySelectorAll('.ag-row .name a').length > 10"
 _CHARTS_DRAWN = """(() => {
   const seen = [...document.querySelectorAll('.plot')].filter(plot => plot.getBoundingClientRect().top < innerHeight);
-  return seen.length && seen.every(plot => plot.querySelector('.trace'));
+  return seen.length && seen.every(plot => plot.querySelector('.trace, .hm'));
 })()"""
 # From the end of a drag, as Plotly reports it, until every chart in view has painted the new range.
 _ZOOM = """async ([first, last]) => {

@@ -1,6 +1,7 @@
 """Attaches the dashboard to the server."""
 
 import threading
+from contextlib import suppress
 
 import anyio.to_thread
 from fastapi import FastAPI
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from stepwatch.alerts.service import AlertService
 from stepwatch.control import Control
 from stepwatch.detect.rules import Rules
+from stepwatch.errors import StoreUnavailable
 from stepwatch.store.database import Database
 from stepwatch_dashboard import routes
 from stepwatch_dashboard.backend import Backend
@@ -43,7 +45,7 @@ class _LazyPages:
         self._backend = backend
         self._app: ASGIApp | None = None
         self._building = threading.Lock()
-        warm_up = threading.Timer(_WARM_UP_AFTER_SECONDS, self._build)
+        warm_up = threading.Timer(_WARM_UP_AFTER_SECONDS, self._warm_up)
         warm_up.daemon = True
         warm_up.start()
 
@@ -52,6 +54,11 @@ class _LazyPages:
         if scope["path"] in tuple(Page):
             scope = {**scope, "path": "/", "raw_path": b"/"}
         await app(scope, receive, send)
+
+    def _warm_up(self) -> None:
+        self._build()
+        with suppress(StoreUnavailable):
+            self._backend.board.entries()
 
     def _build(self) -> ASGIApp:
         with self._building:

@@ -1,6 +1,7 @@
 """The Dash app. One callback draws the pages and keeps them current, and one carries out what the user asks for."""
 
 import hashlib
+import secrets
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -43,10 +44,10 @@ def create(backend: Backend) -> FastAPI:
     )
     app.layout = lambda: shell.layout(backend.links)
 
-    @app.callback(Output("page", "children"), Output("update", "data"), Input("wanted", "data"))
-    async def show(wanted: dict[str, Any] | None) -> tuple[Any, Any]:
-        if not wanted:
-            return no_update, no_update
+    @app.callback(
+        Output("page", "children"), Output("update", "data"), Input("wanted", "data"), prevent_initial_call=True
+    )
+    async def show(wanted: dict[str, Any]) -> tuple[Any, Any]:
         return await backend.in_thread(lambda: page_update(backend, wanted["address"], wanted["known"]))
 
     @app.callback(Output("outcome", "data"), Input("action", "data"), prevent_initial_call=True)
@@ -87,7 +88,8 @@ def page_update(backend: Backend, address: str, known: dict[str, str]) -> tuple[
         "sections": {name: content for name, content in sheet.sections.items() if name in changed and not whole},
         "data": {name: content for name, content in sheet.data.items() if name in changed},
     }
-    return dash.html.Div(body, key=address, className="sheet") if whole else no_update, update
+    # A new key makes React start afresh, so that nothing of the last page's controls carries over.
+    return dash.html.Div(body, key=secrets.token_hex(4), className="sheet") if whole else no_update, update
 
 
 def _digest(content: Any) -> str:

@@ -23,7 +23,7 @@ from stepwatch_dashboard.pages.sheet import Content
 
 _MAX_DETAILED_RUNS = 50
 _MAX_INCIDENTS = 5
-_STYLES = ("0-theme.css", "icons.css", "incident.css", "report/report.css")
+_STYLES = ("0-theme.css", "1-widgets.css", "icons.css", "incident.css", "charts.css", "report/report.css")
 _SCRIPTS = ("0-common.js", "plots.js", "report/report.js")
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
 

@@ -21,7 +21,12 @@ const stepwatch = (window.stepwatch = {
     const span = Math.abs(seconds);
     if (span < 5) return "just now";
     if (span > 30 * 86400) return new Date(unixSeconds * 1000).toLocaleDateString(undefined, { dateStyle: "medium" });
-    const [length, unit] = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([each]) => span >= each);
+    const [length, unit] = [
+      [86400, "d"],
+      [3600, "h"],
+      [60, "min"],
+      [1, "s"],
+    ].find(([each]) => span >= each);
     const amount = `${Math.floor(span / length)} ${unit}`;
     return seconds > 0 ? `${amount} ago` : `in ${amount}`;
   },
@@ -92,7 +97,7 @@ const stepwatch = (window.stepwatch = {
     else if (framesLeft) requestAnimationFrame(() => stepwatch.whenShown(id, act, framesLeft - 1));
   },
 
-  /** Events: "leave", "page" once one is drawn anew, "change" of any run, "tick", and the names of a page's data. */
+  /** Events: "opening" a page, "page" once it is drawn, "change" of any run, "tick", and the names of a page's data. */
   on: (name, listener) => document.addEventListener(`stepwatch:${name}`, (event) => listener(event.detail)),
   emit: (name, detail) => document.dispatchEvent(new CustomEvent(`stepwatch:${name}`, { detail })),
 });

@@ -3,6 +3,7 @@
 (() => {
   const { element, set } = stepwatch;
   const COLOURS = { healthy: "green", warning: "yellow", failed: "red" };
+  const GIVE_UP_MS = 30000;
   let serial = 0;
   let asker = null;
   // Put back once a form has done its job, so that a secret URL does not linger in it.
@@ -13,6 +14,8 @@
     if (asker) asker.ariaBusy = null;
     asker = origin;
     origin.ariaBusy = "true";
+    // Dash does not call back if the request fails.
+    setTimeout(() => (origin.ariaBusy = null), GIVE_UP_MS);
     set("action", { data: { ...request, serial: ++serial } });
   }
 
@@ -39,7 +42,8 @@
     if (button) ask(button, JSON.parse(button.dataset.action));
     const dialog = target.closest("[data-opens]")?.dataset.opens;
     if (!dialog) return;
-    if (!blankForms.has(dialog)) blankForms.set(dialog, structuredClone(dash_component_api.getLayout(dialog).props.children));
+    if (!blankForms.has(dialog))
+      blankForms.set(dialog, structuredClone(dash_component_api.getLayout(dialog).props.children));
     set(dialog, { opened: true });
   });
 

@@ -17,15 +17,18 @@
     (b.state === "live") - (a.state === "live") ||
     byName(a, b);
 
-  const Verdict = ({ data }) => h("span", { className: `badge ${data.verdict}` }, icon(data.verdict), capitalised(data.verdict));
+  const Verdict = ({ data }) =>
+    h("span", { className: `badge ${data.verdict}` }, icon(data.verdict), capitalised(data.verdict));
 
   /** Below another run of its job, a run needs only the part of its name that differs. */
   function Name({ data }) {
-    const name = data.follows && data.name.startsWith(`${data.job}/`) ? data.name.slice(data.job.length + 1) : data.name;
+    const rest = data.follows && data.name.startsWith(`${data.job}/`) && data.name.slice(data.job.length + 1);
+    const name = !rest ? data.name : data.follows === data.job ? rest : `…/${rest}`;
     return h(
       "span",
       { className: data.follows ? "name follower" : "name" },
       h("a", { href: stepwatch.runUrl(data), title: data.name, "aria-label": data.name }, h("bdi", null, name)),
+      data.name === "." && h("span", { className: "hint" }, "the logdir itself"),
       data.handled && h("span", { className: "chip" }, data.handled),
       data.problems > 0 && h("span", { className: "warning", title: "Not everything could be read" }, icon("file")),
     );
@@ -34,8 +37,16 @@
   function Anomalies({ data }) {
     const chips = data.anomalies.map(({ label, step, state, severity, tag }) => {
       const tone = state === "open" ? (severity === "critical" ? "failed" : "warning") : "past";
-      const title = [`${label} at step ${integer(step)}`, tag, state === "open" ? severity : state].filter(Boolean).join(", ");
-      return h("span", { className: `chip ${tone}`, key: label, title }, icon(tone), `${label} `, h("b", null, integer(step)));
+      const title = [`${label} at step ${integer(step)}`, tag, state === "open" ? severity : state]
+        .filter(Boolean)
+        .join(", ");
+      return h(
+        "span",
+        { className: `chip ${tone}`, key: label, title },
+        icon(tone),
+        `${label} `,
+        h("b", null, integer(step)),
+      );
     });
     return h("span", { className: "chips" }, chips);
   }
@@ -56,7 +67,10 @@
     await new Promise((resolve) => setTimeout(resolve, 30));
     const batch = [...wanted].slice(0, 100);
     if (!batch.length) return;
-    const found = await stepwatch.view("sparklines", batch.map(([id]) => ["run", id]));
+    const found = await stepwatch.view(
+      "sparklines",
+      batch.map(([id]) => ["run", id]),
+    );
     for (const [id, request] of batch) {
       if (wanted.get(id) === request) wanted.delete(id);
       if (!found.error) sparklines.set(id, { revision: request.revision, paths: found[id] });
@@ -85,7 +99,11 @@
     );
   }
 
-  const numeric = { type: "rightAligned", filter: "agNumberColumnFilter", valueFormatter: ({ value }) => integer(value) };
+  const numeric = {
+    type: "rightAligned",
+    filter: "agNumberColumnFilter",
+    valueFormatter: ({ value }) => integer(value),
+  };
   const described = ({ data }) => data.anomalies.map((each) => Object.values(each).join(" ")).join(", ");
 
   const COLUMNS = [
@@ -106,10 +124,34 @@
       minWidth: 230,
       leastWidth: 0,
     },
-    { field: "firstStep", headerName: "First bad step", width: 132, cellClass: "ag-right-aligned-cell first-step", ...numeric, leastWidth: 0 },
-    { colId: "anomalies", headerName: "Anomalies", valueGetter: described, cellRenderer: Anomalies, flex: 5, minWidth: 200, sortable: false, filter: "agTextColumnFilter", leastWidth: 760 },
+    {
+      field: "firstStep",
+      headerName: "First bad step",
+      width: 132,
+      cellClass: "ag-right-aligned-cell first-step",
+      ...numeric,
+      leastWidth: 0,
+    },
+    {
+      colId: "anomalies",
+      headerName: "Anomalies",
+      valueGetter: described,
+      cellRenderer: Anomalies,
+      flex: 5,
+      minWidth: 200,
+      sortable: false,
+      filter: "agTextColumnFilter",
+      leastWidth: 760,
+    },
     { field: "revision", headerName: "Loss", width: 120, cellRenderer: Sparkline, sortable: false, leastWidth: 900 },
-    { field: "loss", headerName: "Last loss", width: 102, ...numeric, valueFormatter: ({ data }) => data.lossText, leastWidth: 1260 },
+    {
+      field: "loss",
+      headerName: "Last loss",
+      width: 102,
+      ...numeric,
+      valueFormatter: ({ data }) => data.lossText,
+      leastWidth: 1260,
+    },
     { field: "lastStep", headerName: "Last step", width: 102, ...numeric, leastWidth: 1260 },
     {
       colId: "updated",
@@ -122,18 +164,32 @@
     },
   ];
 
-  const PHONE = [{ width: 92 }, { minWidth: 120 }, { headerName: "From step", width: 84, filter: false }];
+  const PHONE = [
+    { headerName: "", width: 42, minWidth: 42, cellClass: "icon-only" },
+    { minWidth: 120 },
+    { headerName: "From step", width: 84, filter: false },
+  ];
 
   function hparamColumn(name, allNumbers) {
-    const valueFormatter = ({ value }) => (typeof value === "number" ? String(Number(value.toPrecision(7))) : String(value ?? ""));
+    const valueFormatter = ({ value }) =>
+      typeof value === "number" ? String(Number(value.toPrecision(7))) : String(value ?? "");
     const kind = allNumbers ? numeric : { filter: "agTextColumnFilter" };
     const width = Math.min(Math.max(name.length * 7 + 64, 96), 220);
-    return { colId: `hparam:${name}`, headerName: name, valueGetter: ({ data }) => data.settings.get(name), ...kind, valueFormatter, width };
+    return {
+      colId: `hparam:${name}`,
+      headerName: name,
+      valueGetter: ({ data }) => data.settings.get(name),
+      ...kind,
+      valueFormatter,
+      width,
+    };
   }
 
   /** A narrow window gets the columns that matter most. `hparams` are pairs of a name and whether it is numeric. */
   stepwatch.gridColumns = (hparams) => {
-    const fitting = COLUMNS.filter(({ leastWidth }) => innerWidth >= leastWidth).map(({ leastWidth, ...column }) => column);
+    const fitting = COLUMNS.filter(({ leastWidth }) => innerWidth >= leastWidth).map(
+      ({ leastWidth, ...column }) => column,
+    );
     if (innerWidth < 640) PHONE.forEach((changes, at) => Object.assign(fitting[at], changes));
     fitting.splice(3, 0, ...hparams.map((each) => hparamColumn(...each)));
     return fitting.map((column) => ({ cellDataType: false, suppressMovable: true, ...column }));

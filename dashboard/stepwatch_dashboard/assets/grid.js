@@ -23,7 +23,8 @@
   function fill() {
     // A run has its job's hyperparameters, which add_hparams writes into a folder of their own.
     const ofJob = new Map();
-    for (const { job, hparams } of runs.values()) ofJob.set(job, [...(ofJob.get(job) ?? []), ...Object.entries(hparams)]);
+    for (const { job, hparams } of runs.values())
+      ofJob.set(job, [...(ofJob.get(job) ?? []), ...Object.entries(hparams)]);
     for (const run of runs.values()) run.settings = new Map([...ofJob.get(run.job), ...Object.entries(run.hparams)]);
     if (!grid) return;
     showColumns();
@@ -37,7 +38,9 @@
     }
     const chosen = parameter("columns").split("\n").filter(Boolean);
     const varies = (name) => values.get(name)?.size > 1;
-    const offered = [...new Set([...values.keys(), ...chosen])].sort((a, b) => varies(b) - varies(a) || a.localeCompare(b));
+    const offered = [...new Set([...values.keys(), ...chosen])].sort(
+      (a, b) => varies(b) - varies(a) || a.localeCompare(b),
+    );
     if (offeredKey !== (offeredKey = JSON.stringify(offered))) set("hparam-columns", { data: offered });
 
     const allNumbers = (name) => [...(values.get(name) ?? [])].every((value) => typeof value === "number");
@@ -50,7 +53,8 @@
   function keepJobsTogether({ nodes }) {
     const jobs = new Map();
     for (const node of nodes) jobs.get(node.data.job)?.push(node) ?? jobs.set(node.data.job, [node]);
-    for (const members of jobs.values()) members.forEach((node, at) => (node.data.follows = at > 0));
+    for (const members of jobs.values())
+      members.forEach((node, at) => (node.data.follows = at > 0 && members[0].data.name));
     [...jobs.values()].flat().forEach((node, at) => (nodes[at] = node));
   }
 
@@ -61,7 +65,8 @@
       ...run.anomalies.flatMap(({ label, tag }) => [label, tag]),
       ...[...run.settings].map(([name, value]) => `${name}=${value}`),
     ];
-    shown = (run) => (!verdict || run.verdict === verdict) && (!state || run.state === state) && texts(run).some(matches);
+    shown = (run) =>
+      (!verdict || run.verdict === verdict) && (!state || run.state === state) && texts(run).some(matches);
     for (const tile of document.querySelectorAll(".tile")) tile.ariaPressed = tile.dataset.verdict === verdict;
     grid?.onFilterChanged();
   }
@@ -101,7 +106,8 @@
 
   function restore() {
     const sort = parameter("sort");
-    if (sort) grid.applyColumnState({ state: [{ colId: sort.replace(/^-/, ""), sort: sort[0] === "-" ? "desc" : "asc" }] });
+    if (sort)
+      grid.applyColumnState({ state: [{ colId: sort.replace(/^-/, ""), sort: sort[0] === "-" ? "desc" : "asc" }] });
     try {
       if (parameter("filters")) grid.setFilterModel(JSON.parse(parameter("filters")));
     } catch {
@@ -129,7 +135,10 @@
       const plain = !event.target.closest("a") && !getSelection().toString();
       if (plain && !column.getColId().startsWith("ag-Grid")) stepwatch.go(stepwatch.runUrl(data));
     });
-    grid.addEventListener("cellKeyDown", ({ data, event }) => event.key === "Enter" && stepwatch.go(stepwatch.runUrl(data)));
+    grid.addEventListener(
+      "cellKeyDown",
+      ({ data, event }) => event.key === "Enter" && stepwatch.go(stepwatch.runUrl(data)),
+    );
   }
 
   stepwatch.callbacks.runsFiltered = (q, state, columns) => {
@@ -148,7 +157,7 @@
     grid = null;
   }
 
-  on("leave", (path) => {
+  on("opening", (path) => {
     unmount();
     if (path === "/") load();
   });

@@ -22,7 +22,7 @@
 
   function open() {
     digests = {};
-    emit("leave", pathOf(location));
+    emit("opening", pathOf(location));
     refresh();
   }
 
@@ -35,7 +35,7 @@
   stepwatch.callbacks.pageUpdated = (update) => {
     if (!update) {
       // Dash is ready for the first page.
-      setTimeout(open);
+      setTimeout(refresh);
       setTimeout(pulse);
       return;
     }
@@ -71,6 +71,8 @@
     if (!document.hidden) {
       const beat = await stepwatch.view("pulse");
       showStatus(beat);
+      // An answer that was lost in an outage will never come.
+      if (beat.error) waiting = false;
       const now = `${beat.stamp} ${beat.loading}`;
       const due = (stamp !== null && now !== stamp) || started - askedAt > IDLE_REFRESH_MS;
       const free = !waiting || started - askedAt > GIVE_UP_MS;
@@ -111,6 +113,8 @@
   });
 
   addEventListener("popstate", open);
+  // The first page's rows or Plotly can be on their way while Dash is still starting.
+  emit("opening", pathOf(location));
 
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href]");

@@ -13,6 +13,8 @@ from stepwatch_dashboard.figures.frames import LARGEST_DRAWN, Json
 # The healthy part keeps at least this share of the height.
 _LEAST_SHARE = 1 / 6
 _LEAST_HEALTHY_POINTS = 3
+# Far enough out that the steep start of a healthy loss is no outlier.
+_OUTLIER_SPREADS = 30
 # A value this many times larger than all before it is a blowup, whether or not a rule watches the series.
 _LEAP = 1e4
 
@@ -56,7 +58,7 @@ def healthy_values(series: Series, onset: int | None) -> Floats:
     leaps = np.flatnonzero((peaks > 0) & (sizes[_LEAST_HEALTHY_POINTS:] > peaks * _LEAP))
     values = values[: leaps[0] + _LEAST_HEALTHY_POINTS] if leaps.size else values
     low, high = np.quantile(values, [0.03, 0.97], method="nearest")
-    reach = (high - low) / _LEAST_SHARE * 2 or math.inf
+    reach = (high - low) * _OUTLIER_SPREADS or math.inf
     usual: Floats = values[(values >= low - reach) & (values <= high + reach)]
     return usual
 

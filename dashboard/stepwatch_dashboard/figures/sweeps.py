@@ -37,7 +37,8 @@ def charts(runs: Sequence[RunReport], hparams: dict[int, Hparams], names: Sequen
         samples = [(run, hparams[run.id][name]) for run in jobs if name in hparams[run.id]]
         numbers = _numbers(samples)
         distinct = len({words.hparam(value) for _, value in samples})
-        if len(samples) >= _LEAST_RUNS and distinct > 1 and (numbers or distinct <= _MAX_CATEGORIES):
+        telling = len(samples) >= _LEAST_RUNS and distinct > 1 and len({run.verdict for run, _ in samples}) > 1
+        if telling and (numbers or distinct <= _MAX_CATEGORIES):
             found.append((name, samples, numbers, _rule(samples, numbers)))
     found.sort(key=lambda each: not each[3])
     return [
@@ -90,7 +91,7 @@ def _figure(samples: Sequence[_Sample], numbers: Sequence[float], rule: str, lin
                 "hovertemplate": "%{text}<extra></extra>",
             }
         )
-    x_axis: Json = {"fixedrange": True, "showspikes": False, "showgrid": True}
+    x_axis: Json = {"fixedrange": True, "showspikes": False, "showgrid": True, "exponentformat": "e"}
     if numbers and min(numbers) > 0 and max(numbers) >= _LOG_RATIO * min(numbers):
         x_axis |= {"type": "log", "dtick": 1}
     if len(categories) <= _MAX_CATEGORIES // 2 or not numbers:

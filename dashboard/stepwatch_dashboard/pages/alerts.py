@@ -44,7 +44,7 @@ def draw(sheet: Sheet) -> Content:
 
 def _destinations(destinations: list[DestinationStatus]) -> Content:
     if not destinations:
-        advice = "Add a webhook, or a Slack, Discord or Teams URL, here or with --webhook."
+        advice = "Add a webhook, or a Slack, Discord or Teams URL."
         return widgets.notice("warning", html.B("Alerts go nowhere yet. "), advice)
     rows = []
     for each in destinations:

@@ -80,7 +80,8 @@ def _spread(runs: list[RunReport]) -> list[RunReport]:
 def _name(run: RunReport, styles: Styles, links: Links, *after: Content) -> Content:
     colour, dash = styles.get(run.id, ("transparent", "solid"))
     swatch = html.Span(className=f"swatch {dash}", style={"color": colour})
-    return html.A([swatch, run.name, *after], href=links.run(run.name), className="run", title=run.verdict.value)
+    text = html.Span(html.Bdi(run.name), className="text")
+    return html.A([swatch, text, *after], href=links.run(run.name), className="run", title=f"{run.name}: {run.verdict}")
 
 
 def _flag(run: RunReport) -> Content:

@@ -52,7 +52,8 @@ def draw(sheet: Sheet) -> Content:
 
 def _title(run: RunReport, links: Links) -> Content:
     back = html.A("Runs", href=links.page(Page.RUNS), className="crumb")
-    return html.Div([back, html.H1(run.name), widgets.badge(run.verdict)], className="title")
+    about = widgets.hint("the logdir itself") if run.name == "." else None
+    return html.Div([back, html.H1(run.name), about, widgets.badge(run.verdict)], className="title")
 
 
 def _facts(run: RunReport, state: Liveness) -> Content:
