@@ -23,7 +23,7 @@ class AppriseChannel:
             import apprise
         except ImportError:
             raise StepwatchError(
-                "a URL that does not start with https:// or http:// needs Apprise: pip install 'stepwatch[apprise]'"
+                "a URL that does not start with https:// or http:// needs Apprise: install stepwatch's apprise extra"
             ) from None
         # Its messages quote URLs.
         logging.getLogger("apprise").propagate = False
