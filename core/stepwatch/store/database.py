@@ -64,6 +64,7 @@ class Database:
         self._engine = _sqlite_engine(parsed) if self.sqlite_path else _postgresql_engine(parsed)
         # SQLite's own wait for the write lock sleeps in long steps, which would delay live runs behind an import.
         self._write_turn = threading.Lock()
+        self._last_refusal: StoreUnavailable | None = None
         try:
             self._make_current(create, shared_file=not scratch)
         except BaseException:
@@ -116,13 +117,16 @@ class Database:
         if not self.sqlite_path:
             yield
             return
-        # With no limit, those who queue for a locked file would each sit out its time-out, one after the other.
-        if not self._write_turn.acquire(timeout=SQLITE_BUSY_SECONDS):
-            raise StoreUnavailable(f"cannot use the database {self.label}: database is locked")
-        try:
-            yield
-        finally:
-            self._write_turn.release()
+        earlier = self._last_refusal
+        with self._write_turn:
+            # Else those who queue for a locked file would each sit out its time-out, one after the other.
+            if self._last_refusal is not earlier:
+                raise StoreUnavailable(str(self._last_refusal))
+            try:
+                yield
+            except StoreUnavailable as refusal:
+                self._last_refusal = refusal
+                raise
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
