@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -42,12 +43,19 @@ def _gcs() -> Any:
 class _Service(NamedTuple):
     module: str
     extra: str
-    connect: Callable[[], Any]
+    make: Callable[[], Any]
+
+
+@functools.cache
+def _filesystem(service: _Service) -> Any:
+    # On a thread of its own: a scanner would take the imports for the cost of listing, and poll minutes apart.
+    with ThreadPoolExecutor(1) as apart:
+        return apart.submit(service.make).result()
 
 
 _SERVICES = {
-    "s3": _Service("s3fs", "s3", functools.cache(_s3)),
-    "gs": _Service("gcsfs", "gcs", functools.cache(_gcs)),
+    "s3": _Service("s3fs", "s3", _s3),
+    "gs": _Service("gcsfs", "gcs", _gcs),
 }
 
 
@@ -103,7 +111,7 @@ class Bucket:
     def list(self, folder: str, wanted: Callable[[str], bool]) -> Listing:
         path, listing = self._path(folder), Listing()
         with _as_os_errors():
-            found = self._service.connect().ls(path, detail=True, timeout=TIMEOUT_SECONDS)
+            found = _filesystem(self._service).ls(path, detail=True, timeout=TIMEOUT_SECONDS)
         if len(found) == 1 and found[0]["name"] == path and found[0]["type"] == "file":
             raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
         for item in found:
@@ -126,7 +134,7 @@ class Bucket:
 
     def _fetch(self, path: str, start: int, end: int) -> bytes:
         with _as_os_errors():
-            data: bytes = self._service.connect().cat_file(path, start=start, end=end, timeout=TIMEOUT_SECONDS)
+            data: bytes = _filesystem(self._service).cat_file(path, start=start, end=end, timeout=TIMEOUT_SECONDS)
         if len(data) != end - start:
             raise OSError(errno.EIO, "its size is not the one that was listed: it was replaced, or is stored gzipped")
         return data

@@ -36,10 +36,9 @@ def service(request):
         patch.setitem(fsspec.config.conf, "gs", {"token": "anon"})
         patch.setitem(fsspec.config.conf, "gcs", {"token": "anon"})
         patch.setitem(fsspec.config.conf, "s3", {})
-        connect = buckets._SERVICES[store.scheme].connect
         yield store
-        type(connect()).clear_instance_cache()
-        connect.cache_clear()
+        buckets._filesystem(buckets._SERVICES[store.scheme]).clear_instance_cache()
+        buckets._filesystem.cache_clear()
 
 
 @pytest.fixture
@@ -129,6 +128,22 @@ def test_a_quiet_folder_is_listed_less_and_less(bucket, monitor, monkeypatch):
     wait_for(lambda: time.monotonic() - started > 1.5 and bucket.listings)
     # At the full rate there would be 30.
     assert len(bucket.listings) <= 8
+
+
+def test_connecting_does_not_count_as_the_cost_of_a_listing(bucket, monkeypatch):
+    service = buckets._SERVICES[bucket.scheme]
+
+    def slow_to_make():
+        started = time.thread_time()
+        while time.thread_time() - started < 0.2:
+            continue
+        return service.make()
+
+    monkeypatch.setitem(buckets._SERVICES, bucket.scheme, service._replace(make=slow_to_make))
+    bucket.write("a/notes.md", b"")
+    started = time.thread_time()
+    assert Bucket(bucket.url).list(".", bool).folders == ["a"]
+    assert time.thread_time() - started < 0.2
 
 
 def test_an_object_is_no_logdir(bucket):

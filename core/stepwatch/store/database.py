@@ -104,6 +104,7 @@ class Database:
             current = schema.is_current(connection, self.label, may_be_empty=create)
         if self.sqlite_path and shared_file:
             _warn_if_networked(self.sqlite_path)
+        if self.sqlite_path and shared_file and create:
             # Only now: this writes to the file, and a database that is refused stays untouched.
             with self._translated_errors(), self._engine.connect() as connection:
                 _use_write_ahead_log(connection)

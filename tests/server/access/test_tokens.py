@@ -17,7 +17,7 @@ CALLBACK = ("POST", "/_dash-update-component")
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with serving_here(tmp_path_factory.mktemp("server"), **TOKENS) as running:
+    with serving_here(tmp_path_factory.mktemp("server"), allowed_root=("/nothing",), **TOKENS) as running:
         yield running
 
 
@@ -82,7 +82,18 @@ def test_a_token_in_the_address_does_not_open_the_api(server):
     assert server.http.get("/api/v1/runs?token=boss").status_code == 401
 
 
-def test_a_callback_of_a_reader_cannot_change_logdirs(server):
+@pytest.mark.parametrize(("token", "said"), [("viewer", "yours is read-only"), ("boss", "outside the allowed roots")])
+def test_the_role_reaches_a_callback_of_the_dashboard(server, token, said):
+    call = {
+        "output": "outcome.data",
+        "outputs": {"id": "outcome", "property": "data"},
+        "inputs": [{"id": "action", "property": "data", "value": {"action": "add_logdir", "path": "/absent"}}],
+        "changedPropIds": ["action.data"],
+    }
+    assert said in server.http.post(CALLBACK[1], json=call, headers=bearer(token)).text
+
+
+def test_a_reader_cannot_change_logdirs_by_any_way_in(server):
     with acting_as(Role.READ):
         with pytest.raises(Forbidden, match="needs an admin token"):
             server.services.sources.add_logdir(".")

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -22,5 +23,5 @@ def test_schemathesis_gets_no_server_error(serve, any_database_url, logdir, tmp_
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "passed" in result.stdout
+    assert int(re.search(r"(\d+) generated", result.stdout)[1]) > 100
     assert "Traceback" not in server.output

@@ -33,18 +33,19 @@ def test_a_server_killed_at_random_moments_loses_and_doubles_nothing(serve, any_
 
 
 def test_an_import_killed_at_random_moments_equals_one_that_was_not(any_database_url, logdir, tmp_path):
-    records = header() + curve([*falling_loss(2000), *[float("nan")] * 20])
-    for n in range(80):
-        append(logdir / f"run-{n}", records)
-    chance = random.Random(2)
+    records = header() + curve([*falling_loss(1000), *[float("nan")] * 20])
+    chance, cut_short = random.Random(2), 0
     command = [*STEPWATCH, "ingest", "--logdir", logdir, "--db", any_database_url, "--once"]
     with Database(any_database_url) as database, Database(f"sqlite:///{tmp_path}/calm.db") as calm:
-        for _ in range(3):
-            wanted = min(len(stored_runs(database)) + chance.randint(1, 10), 80)
+        for written in (40, 80, 120):
+            for n in range(written - 40, written):
+                append(logdir / f"run-{n}", records)
+            wanted = len(stored_runs(database)) + chance.randint(1, 10)
             with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
                 wait_for(lambda: len(stored_runs(database)) >= wanted)  # noqa: B023
                 process.kill()
-        assert len(stored_runs(database)) < 80
+            cut_short += len(stored_runs(database)) < written
+        assert cut_short
         subprocess.run(command, check=True, capture_output=True)
         assert stored_runs(database) == ingest(calm, logdir)
         assert sorted(stored_points(database)) == sorted(stored_points(calm))

@@ -131,6 +131,13 @@ def test_a_database_in_use_can_stand_for_a_backup(database, logdir, target_url):
         assert stored_runs(restored) == before
 
 
+def test_a_backup_can_be_read_in_place_and_stays_as_it_is(backup, database):
+    untouched = backup.read_bytes()
+    with Database(sqlite_url(backup), create=False) as opened:
+        assert stored_points(opened) == stored_points(database)
+    assert backup.read_bytes() == untouched
+
+
 def from_the_future(path):
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = '9999'")
