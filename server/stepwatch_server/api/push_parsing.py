@@ -25,6 +25,7 @@ from stepwatch_server.api.push_body import NONFINITE, Body, Histogram, Point
 from stepwatch_server.api.push_errors import ending
 
 _SHOWN_CHARS = 200
+_DECODER = msgspec.json.Decoder(Body)
 
 
 class Invalid(StepwatchError):
@@ -33,7 +34,7 @@ class Invalid(StepwatchError):
 
 
 def parse(data: bytes, idempotency_key: str | None = None) -> Push:
-    body = _checked(_decoded(data))
+    body = _body(data)
     if body.points is UNSET and body.hparams is UNSET and body.status is UNSET:
         raise Invalid("points", "is missing; a push needs points, hparams or a status")
     if body.error is not UNSET and body.status is not Status.FAILED:
@@ -54,8 +55,15 @@ def parse(data: bytes, idempotency_key: str | None = None) -> Push:
     )
 
 
+def _body(data: bytes) -> Body:
+    try:
+        return _DECODER.decode(data)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        # The standard library's decoder is slower, but takes the bare words NaN and Infinity.
+        return _checked(_decoded(data))
+
+
 def _decoded(data: bytes) -> Any:
-    """The standard library's decoder takes the bare words NaN and Infinity, which msgspec's refuses."""
     try:
         return json.loads(data)
     except RecursionError:

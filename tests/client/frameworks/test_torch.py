@@ -32,7 +32,7 @@ def test_watch_logs_the_real_figures_and_they_raise_no_false_alarm(torch, model,
     assert served.curve("watch/grad_norm") == pytest.approx({step: norms[step] for step in range(0, 201, 10)}, rel=1e-4)
     assert served.curve("watch/running_var/1")[200] == model[1].running_var.max().item()
     assert set(served.curve("watch/nonfinite_grads").values()) == {0}
-    assert not [each for each in served.report()["anomalies"] if each["tag"].startswith("watch/")]
+    assert served.report()["anomalies"] == []
     assert (run.should_stop(), caplog.messages) == (False, [])
 
 

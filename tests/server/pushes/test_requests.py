@@ -88,6 +88,7 @@ BEYOND_THE_SCHEMA = [
     (b"\xff\xfe{", "body"),
     ('{"run": "refused", "points": [', "body"),
     ("[" * 100_000, "body"),
+    ('{"run": "refused", "hparams": {"a": ' + "[" * 100_000, "body"),
     ('{"run": ' + "9" * 5000 + "}", "body"),
     ('{"\\ud800": 1}', "body"),
 ]
