@@ -37,6 +37,11 @@ def attach(
     api.router.routes += [Route(path, pages, methods=["GET"]) for path in (*Page, *_DASH_PATHS)]
     api.router.routes.append(Route("/_dash-update-component", pages, methods=["POST"]))
 
+    warming = threading.Timer(_WARM_UP_AFTER_SECONDS, pages.warm_up)
+    warming.daemon = True
+    api.router.add_event_handler("startup", warming.start)
+    api.router.add_event_handler("shutdown", warming.cancel)
+
 
 class _LazyPages:
     """Dash is slow to import, so the API starts without it. As an app of its own, its middleware spares the API too."""
@@ -45,9 +50,6 @@ class _LazyPages:
         self._backend = backend
         self._app: ASGIApp | None = None
         self._building = threading.Lock()
-        warm_up = threading.Timer(_WARM_UP_AFTER_SECONDS, self._warm_up)
-        warm_up.daemon = True
-        warm_up.start()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app or await anyio.to_thread.run_sync(self._build)
@@ -55,7 +57,7 @@ class _LazyPages:
             scope = {**scope, "path": "/", "raw_path": b"/"}
         await app(scope, receive, send)
 
-    def _warm_up(self) -> None:
+    def warm_up(self) -> None:
         self._build()
         with suppress(StoreUnavailable):
             self._backend.board.entries()

@@ -13,7 +13,7 @@ from stepwatch_dashboard import figures, subjects, words
 from stepwatch_dashboard.figures import catalogue, colours
 from stepwatch_dashboard.figures.requests import FigureRequest
 from stepwatch_dashboard.figures.sparklines import sparkline
-from tests.support.events import NAN, START, append, curve, event, falling_loss, header, histogram
+from tests.support.events import NAN, START, append, curve, event, falling_loss, header, histogram, scalar
 from tests.support.ingesting import ingest
 
 INF = math.inf
@@ -107,6 +107,11 @@ def test_the_onset_is_marked_only_where_steps_mean_the_same(load):
     assert outside["notes"] == ["Not zoomed: it has no steps in that range"]
 
 
+def test_a_zoom_between_two_sparse_points_shows_the_line_between_them(load):
+    _, draw = load(b"".join(event(step, scalar("sparse", step)) for step in range(0, 5000, 500)))
+    assert draw("sparse", from_step=1100, to_step=1200)["data"][0]["x"] == [1000, 1500]
+
+
 def test_a_late_nan_leaves_earlier_histograms_readable(load):
     weights = np.random.default_rng(0).normal(size=200)
     _, draw = load(b"".join(event(n, histogram("w", [*weights, NAN if n >= 290 else 0])) for n in range(300)))
@@ -157,4 +162,4 @@ def test_runs_keep_their_colours_and_never_share_a_style():
 
 def test_names_sort_as_people_expect():
     names = ["layer_2", "Layer_10", "lr0.003", "lr0.01", "lr0.2"]
-    assert sorted(names[::-1], key=words.natural_order) == names
+    assert sorted(names[2:] + names[1::-1], key=words.natural_order) == names

@@ -1,16 +1,24 @@
 """What a browser is sent, and what it may do."""
 
+import asyncio
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import httpx
 import pytest
+from fastapi import FastAPI
 from plotly.io.json import to_json_plotly
 
 from stepwatch.access import Role, acting_as
 from stepwatch.alerts.service import AlertService
 from stepwatch.alerts.settings import AlertSettings
+from stepwatch.control import Progress
 from stepwatch.detect.rules import Rules
 from stepwatch.store import logdirs
 from stepwatch_dashboard import actions
+from stepwatch_dashboard.app import attach
 from stepwatch_dashboard.backend import Backend
 from stepwatch_dashboard.dash_app import page_update
 from stepwatch_dashboard.links import Links
@@ -94,3 +102,32 @@ def test_a_bad_action_says_what_is_wrong(backend_on, database, fields, reason):
 @pytest.mark.parametrize("query", ["smoothing=nan", "smoothing=x&scale=cubic&tab=nope", "from=&tags=("])
 def test_a_mangled_link_still_opens_the_run(backend_on, database, query):
     assert "Acknowledge" in drawn(backend_on(database), f"/run?name=broken&{query}")
+
+
+def test_slow_pages_do_not_hold_up_the_api(database):
+    stuck, released = threading.Event(), threading.Event()
+
+    def progress():
+        stuck.set()
+        assert released.wait(60)
+        return Progress()
+
+    api = FastAPI()
+    api.get("/api/ping")(lambda: "pong")
+    attach(api, database, SimpleNamespace(progress=progress), None, Rules(), "", 600)
+
+    async def ping_behind_a_queue():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as client:
+            # More than the 40 threads that the API has.
+            slow = [asyncio.create_task(client.get("/_view/pulse")) for _ in range(50)]
+            await asyncio.to_thread(stuck.wait, 60)
+            try:
+                assert (await asyncio.wait_for(client.get("/api/ping"), 30)).json() == "pong"
+                assert not any(task.done() for task in slow)
+            finally:
+                released.set()
+            assert {answer.status_code for answer in await asyncio.gather(*slow)} == {200}
+
+    # Playwright may be running a loop on this thread.
+    with ThreadPoolExecutor() as executor:
+        executor.submit(asyncio.run, ping_behind_a_queue()).result()

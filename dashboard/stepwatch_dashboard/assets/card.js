@@ -96,7 +96,9 @@
       const steps = timed.flatMap(({ x, customdata, meta }) =>
         (customdata ?? meta).filter((_, at) => x[at] >= low && x[at] <= high),
       );
-      if (!timed.length) this.page.zoomTo([Math.floor(low), Math.ceil(high)]);
+      // The margin left of step 0 holds no steps.
+      const least = Math.min(0, ...this.figure.data.map(({ x }) => x[0] ?? 0));
+      if (!timed.length) this.page.zoomTo([Math.max(Math.floor(low), least), Math.max(Math.ceil(high), least + 1)]);
       else if (steps.length) this.page.zoomTo([Math.min(...steps), Math.max(...steps)]);
       else this.draw();
     }
@@ -152,7 +154,12 @@
 
   stepwatch.Card = Card;
 
-  on("opening", (path) => ["/run", "/compare"].includes(path) && loadPlotly());
+  // Fetched early but run late: running it holds the page up, and the incident should be readable first.
+  on("opening", (path) => {
+    if (plotly || !["/run", "/compare"].includes(path)) return;
+    document.head.append(element("link", { rel: "prefetch", href: stepwatch.viewUrl("plotly.js") }));
+  });
+  on("charts", loadPlotly);
 
   on("page", () => {
     for (const card of [...plotted]) card.release();

@@ -102,6 +102,7 @@
   const numeric = {
     type: "rightAligned",
     filter: "agNumberColumnFilter",
+    filterParams: { defaultOption: "greaterThanOrEqual" },
     valueFormatter: ({ value }) => integer(value),
   };
   const described = ({ data }) => data.anomalies.map((each) => Object.values(each).join(" ")).join(", ");

@@ -113,7 +113,7 @@
   });
 
   addEventListener("popstate", open);
-  // The first page's rows or Plotly can be on their way while Dash is still starting.
+  // The first page's rows, or Plotly, can be on their way while Dash is still starting.
   emit("opening", pathOf(location));
 
   document.addEventListener("click", (event) => {

@@ -22,7 +22,7 @@ def of_run(subject: Subject) -> list[Json]:
     ordered = sorted(rest, key=lambda key: (words.natural_order(key.tag), key))
     groups = _by_prefix([_chart(subject, key) for key in ordered])
     if (layers := variance.layers(subject)) and layers[0] not in subject.anomalies:
-        groups.insert(0, {"title": "Normalisation layers", "charts": [_layer_map(layers)]})
+        groups.append({"title": "Normalisation layers", "charts": [_layer_map(layers)]})
     first = leading_charts(subject)
     title = "Involved in the incident" if subject.report.incidents else "Overview"
     return _under_headings([{"title": title, "charts": first}, *groups])
@@ -94,10 +94,11 @@ def _under_headings(groups: list[Json]) -> list[Json]:
 
 
 def _by_prefix(charts: list[Json]) -> list[Json]:
-    """A prefix with just one chart is no group: it would leave most of a row empty."""
+    """A prefix with only a chart or two is no group: it would leave most of a row empty."""
     prefixes = [chart["title"].partition("/")[0] for chart in charts]
     sizes = Counter(prefixes)
-    groups: dict[str, list[Json]] = {"": []}
+    groups: dict[str, list[Json]] = {}
     for prefix, chart in zip(prefixes, charts, strict=True):
-        groups.setdefault(f"{prefix}/" if sizes[prefix] > 1 and "/" in chart["title"] else "", []).append(chart)
-    return [{"title": title or "Other tags", "charts": its_own} for title, its_own in groups.items() if its_own]
+        groups.setdefault(f"{prefix}/" if sizes[prefix] > 2 and "/" in chart["title"] else "", []).append(chart)
+    ordered = sorted(groups, key=lambda title: not title)
+    return [{"title": title or "Other tags", "charts": groups[title]} for title in ordered]

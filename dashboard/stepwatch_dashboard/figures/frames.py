@@ -21,6 +21,7 @@ Json = dict[str, Any]
 # Plotly's arithmetic overflows near the largest float.
 LARGEST_DRAWN = 1e150
 _MAX_MARKS = 12
+_FEWEST_POINTS = 4
 _MARKERS_ACROSS = 24
 # Shares of the chart's width.
 _THINNEST_SPAN = 0.004
@@ -102,6 +103,13 @@ class Frame:
             self.unit = words.time_unit(max(durations))
         elif request.axis == "time":
             self.notes.append("By step: its source gives no times")
+
+    def window(self, subject: Subject, key: Key) -> tuple[int, int]:
+        """The steps to read. A zoom between two points of a sparse series takes them in, so that a line is seen."""
+        first, last = subject.extent(key)
+        spacing = math.ceil((last - first) / max(subject.size(key) - 1, 1))
+        margin = spacing if self.zoomed and self.last - self.first < _FEWEST_POINTS * spacing else 0
+        return max(self.first - margin, -(2**63)), min(self.last + margin, last)
 
     def positions(self, subject: Subject, series: Series) -> Floats:
         if self.unit is None:

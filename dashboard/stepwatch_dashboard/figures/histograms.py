@@ -16,6 +16,7 @@ from stepwatch_dashboard.subjects import Key, Subject
 
 _MAX_COLUMNS = 200
 _HEAT_ROWS = 48
+_LEAST_SHARE_IN_SCALE = 0.01
 _QUANTILE = histograms.FIRST_QUANTILE
 # Lower and upper column, outermost first.
 _BANDS = ((histograms.LOW, histograms.HIGH), *((_QUANTILE + n, _QUANTILE + 6 - n) for n in range(3)))
@@ -72,7 +73,7 @@ def _read(connection: Connection, subject: Subject, key: Key, frame: Frame) -> t
     """The histograms that stand, and the superseded ones."""
     parts: tuple[list[Series], list[Series]] = ([], [])
     for holder in subject.holders[key]:
-        for _, part in points.scan(connection, holder.writer.id, [holder.number], frame.first, frame.last):
+        for _, part in points.scan(connection, holder.writer.id, [holder.number], *frame.window(subject, key)):
             replaced = np.zeros(part.size, bool) if holder.cut is None else part.steps >= holder.cut
             parts[0].append(part.take(~replaced))
             parts[1].append(part.take(replaced))
@@ -153,4 +154,5 @@ def _rebinned(row: Floats, edges: Floats) -> Floats:
     below = np.interp(edges, own_edges, np.append(0, counts.cumsum()))
     below[0] = 0 if edges[0] <= own_edges[0] else below[0]
     rebinned: Floats = np.nan_to_num(np.diff(below)).clip(0)
-    return rebinned
+    # What is left of a histogram that lies almost wholly off the scale is rounding noise.
+    return rebinned if rebinned.sum() > counts.sum() * _LEAST_SHARE_IN_SCALE else np.zeros(len(edges) - 1)

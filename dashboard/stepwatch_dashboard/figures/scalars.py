@@ -61,7 +61,9 @@ def _chart(connection: Connection, lines: Sequence[_Line], request: FigureReques
     drawn: list[tuple[_Line, Stretch]] = []
     healthy, broken_lines = [], 0
     for line in lines:
-        stretches = curves.stretches(connection, line.subject, line.key, frame.first, frame.last, max_points)
+        stretches = curves.stretches(
+            connection, line.subject, line.key, *frame.window(line.subject, line.key), max_points
+        )
         budget = max(min(max_points, 2 * max_points // (len(stretches) or 1)), _LEAST_POINTS)
         reduced = [each._replace(series=reduction.reduce(each.series, budget)) for each in stretches]
         drawn += [(line, stretch) for stretch in reduced]

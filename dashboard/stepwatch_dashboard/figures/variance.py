@@ -22,6 +22,8 @@ MAX_LAYERS = 24
 _MAX_COLUMNS = 150
 _MAX_SCALARS = 2000
 _MAX_LABEL_CHARS = 24
+# As in /BatchNorm/moving_variance.
+_MAX_DROPPED_PARTS = 2
 # The colours run from the usual level to this many powers of ten above it.
 _DECADES = 4
 _HEAT = [[0, "rgba(139,146,158,0.14)"], [0.12, "rgba(245,197,66,0.45)"], [0.5, "#f08c1a"], [1, "#b8232f"]]
@@ -137,8 +139,9 @@ def _onset_markers(subject: Subject, keys: list[Key]) -> Json:
 def _labels(tags: list[str]) -> list[str]:
     """Without the ending that all layers share."""
     names = [re.split(r"(?=[/.])", tag) for tag in tags]
-    while len(names) > 1 and all(len(parts) > 1 and parts[-1] == names[0][-1] for parts in names):
-        names = [parts[:-1] for parts in names]
+    for _ in range(_MAX_DROPPED_PARTS):
+        if all(len(parts) > 1 and parts[-1] == names[0][-1] for parts in names):
+            names = [parts[:-1] for parts in names]
     return [
         as_text(name if len(name) <= _MAX_LABEL_CHARS else "…" + name[1 - _MAX_LABEL_CHARS :])
         for name in map("".join, names)

@@ -44,7 +44,7 @@ def _row(status: LogdirStatus) -> list[Content]:
     path = [
         html.Code(status.path),
         widgets.hint(" ".join(filter(None, details))),
-        status.problem and widgets.notice("warning", html.Div(status.problem, className="lines")),
+        status.problem and widgets.notice("warning", widgets.problems(status.problem.splitlines())),
     ]
     state = "Loading" if status.loading else "Watching" if status.watched else "Read elsewhere"
     question = "Forget this logdir and its runs? Its files stay untouched."

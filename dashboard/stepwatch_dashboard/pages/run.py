@@ -4,6 +4,7 @@ import dash_mantine_components as dmc
 from dash import html
 
 from stepwatch.liveness import Liveness
+from stepwatch.names import storable
 from stepwatch.report import RunReport
 from stepwatch.store import reports, runs
 from stepwatch.vocabulary import Verdict
@@ -22,7 +23,8 @@ def draw(sheet: Sheet) -> Content:
     backend = sheet.backend
     tab = sheet.choice("tab", ["charts", *details.TABS])
     with backend.database.read() as connection:
-        subject = backend.subjects.get(connection, runs.named(connection, sheet.query.get("name", "")).id)
+        named = runs.named(connection, storable(sheet.query.get("name", "")))
+        subject = backend.subjects.get(connection, named.id)
         job = reports.of_job(connection, subject.report.job)
         # A tab is drawn only while it is open: a table of hundreds of rows would slow down the first screen.
         panels = {name: each.draw(connection, subject) if name == tab else None for name, each in details.TABS.items()}
@@ -88,9 +90,7 @@ def _problems(run: RunReport) -> Content:
         return None
     more = len(run.problems) - _MAX_PROBLEMS
     lines = [*run.problems[:_MAX_PROBLEMS], *([f"And {more:,} more, under Files."] if more > 0 else [])]
-    return widgets.notice(
-        "warning", html.B("Not everything could be read"), html.Div("\n".join(lines), className="lines")
-    )
+    return widgets.notice("warning", html.B("Not everything could be read"), widgets.problems(lines))
 
 
 def _incident(subject: Subject) -> Content:

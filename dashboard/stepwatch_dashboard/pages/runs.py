@@ -19,13 +19,12 @@ _STATES = {"all": "All", "live": "Live", "silent": "Silent", "finished": "Finish
 _GRID_OPTIONS = {
     "rowSelection": {"mode": "multiRow", "selectAll": "filtered"},
     "selectionColumnDef": {"width": 42, "maxWidth": 42},
-    "rowHeight": 40,
+    "rowHeight": 44,
     "headerHeight": 36,
     "rowBuffer": 4,
     "animateRows": False,
     "suppressScrollOnNewData": True,
     "enableCellTextSelection": True,
-    "maintainColumnOrder": False,
 }
 
 
@@ -100,7 +99,7 @@ def _welcome(sheet: Sheet) -> Content:
             [html.H1("Looking for runs…"), widgets.hint("They appear as they are read.")], className="empty"
         )
     problems = [
-        widgets.notice("warning", html.Code(status.path), html.Div(status.problem, className="lines"))
+        widgets.notice("warning", html.Code(status.path), widgets.problems(status.problem.splitlines()))
         for status in control.logdirs()
         if status.problem
     ]

@@ -9,6 +9,7 @@ import dash_mantine_components as dmc
 from dash import html
 
 from stepwatch.access import may_change
+from stepwatch_dashboard import words
 from stepwatch_dashboard.links import Links, Page
 from stepwatch_dashboard.pages.sheet import Content
 
@@ -43,6 +44,10 @@ def hint(text: Content) -> Content:
 
 def notice(tone: str, *content: Content) -> Content:
     return html.Div([icon(tone), html.Div(list(content))], className=f"notice {tone}")
+
+
+def problems(lines: Iterable[str]) -> Content:
+    return html.Div("\n".join(map(words.sentence, lines)), className="lines")
 
 
 def table(headings: Sequence[Content], rows: Iterable[Sequence[Content]], class_name: str = "") -> Content:
