@@ -1,16 +1,22 @@
 """A logdir on a local or network filesystem."""
 
 import errno
+import logging
 import os
 import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from io import FileIO
 from pathlib import PurePath
 
 from stepwatch_ingest.formats import is_wanted_folder
 from stepwatch_ingest.storage import Entry, Listing, Pace
+
+_LOOP = "%r is a loop of symbolic links, so it is not followed"
+
+log = logging.getLogger(__name__)
 
 
 class DiskFile:
@@ -51,9 +57,12 @@ class Disk:
                         listing.files.append(_entry(item.name, item.stat()))
                     else:
                         listing.others.append(item.name)
-                except OSError:
-                    # Deleted meanwhile, or a link that leads nowhere.
-                    continue
+                        if wanted(item.name) and os.path.exists(item.path):
+                            _warn_once("%r is not a regular file, so it is not read", item.path)
+                except OSError as error:
+                    # Otherwise it was deleted meanwhile.
+                    if error.errno == errno.ELOOP:
+                        _warn_once(_LOOP, item.path)
         return listing
 
     @contextmanager
@@ -70,11 +79,17 @@ class Disk:
         for walked in (PurePath(folder), *PurePath(folder).parents):
             real = PurePath(os.path.realpath(os.path.join(self._root, walked)))
             if real.is_relative_to(target):
+                _warn_once(_LOOP, link)
                 return True
             # git-annex keeps the files that it links to inside .git, where nothing is read.
             if target.is_relative_to(real) and all(map(is_wanted_folder, target.relative_to(real).parts)):
                 return True
         return False
+
+
+@lru_cache(1000)
+def _warn_once(message: str, path: str) -> None:
+    log.warning(message, os.path.normpath(path))
 
 
 def _open_without_waiting(path: str, flags: int) -> int:

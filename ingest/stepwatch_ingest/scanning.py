@@ -37,6 +37,8 @@ class _Folder:
     forced_at: float = math.inf
     changed_at: float = -math.inf
     cost_seconds: float = 0.0
+    # By its files' times it may be live, although it has not been seen to change.
+    recent: bool = False
     error: str | None = None
 
 
@@ -58,7 +60,8 @@ class Scanner:
         self._interval = self.storage.pace.active_seconds if interval_seconds is None else interval_seconds
         self._folders: dict[str, _Folder] = {}
         self._schedule: list[tuple[float, str]] = []
-        self._round_seconds = 0.0
+        # What one look at all the folders costs, for the recent ones and for the others.
+        self._round_seconds = {True: 0.0, False: 0.0}
         self._wake = threading.Condition()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="scan", daemon=True)
@@ -134,7 +137,7 @@ class Scanner:
             gone = isinstance(failure, FileNotFoundError | NotADirectoryError)
             if gone and path != ".":
                 with self._wake:
-                    self._round_seconds -= self._folders.pop(path).cost_seconds
+                    self._note_cost(self._folders.pop(path), 0.0, recent=False)
                 return
             listing, error = (
                 Listing(),
@@ -167,21 +170,24 @@ class Scanner:
                 folder.stamps, folder.forced_at = stamps, math.inf
             if (changed or new_folders) and not first_look:
                 folder.changed_at = now
-            cost = time.thread_time() - started
-            self._round_seconds += cost - folder.cost_seconds
-            folder.cost_seconds = cost
-            self._look_at(path, min(folder.forced_at, self._next_poll(path, folder, listing, now)))
+            idle_seconds = time.time() - max((each.modified_at for each in listing.files), default=self.logdir.added_at)
+            self._note_cost(folder, time.thread_time() - started, recent=idle_seconds < ACTIVE_SECONDS)
+            self._look_at(path, min(folder.forced_at, self._next_poll(path, folder, idle_seconds, now)))
 
-    def _next_poll(self, path: str, folder: _Folder, listing: Listing, now: float) -> float:
+    def _note_cost(self, folder: _Folder, seconds: float, *, recent: bool) -> None:
+        self._round_seconds[folder.recent] -= folder.cost_seconds
+        self._round_seconds[recent] += seconds
+        folder.cost_seconds, folder.recent = seconds, recent
+
+    def _next_poll(self, path: str, folder: _Folder, idle_seconds: float, now: float) -> float:
         if not self._interval:
             return math.inf
         pace, wait = self.storage.pace, folder.cost_seconds / FOLDER_BUDGET
         if now - folder.changed_at > ACTIVE_SECONDS:
-            newest = max((entry.modified_at for entry in listing.files), default=self.logdir.added_at)
-            wait = max(wait, pace.back_off * min(time.time() - newest, now - folder.changed_at))
+            wait = max(wait, pace.back_off * min(idle_seconds, now - folder.changed_at))
             # New runs appear in the root, so it does not wait for the others.
             if path != ".":
-                wait = max(wait, self._round_seconds / QUIET_BUDGET)
+                wait = max(wait, self._round_seconds[folder.recent] / QUIET_BUDGET)
         wait = max(self._interval, min(wait, pace.longest_wait_seconds))
         tick = min(_TICK_SECONDS, self._interval)
         return math.ceil((now + wait) / tick) * tick

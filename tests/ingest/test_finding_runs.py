@@ -22,7 +22,7 @@ def jobs(database, logdir):
     return {name: run["job"] for name, run in ingest(database, logdir, final=True).items()}
 
 
-def test_what_makes_a_run(any_database, logdir):
+def test_what_makes_a_run(any_database, logdir, caplog):
     append(logdir / "empty", b"")
     write_run(logdir)
     write_run(logdir / "deep" / "er")
@@ -34,9 +34,15 @@ def test_what_makes_a_run(any_database, logdir):
     (logdir / "latest").symlink_to(logdir / "deep")
     (logdir / "deep" / "loop").symlink_to(logdir.parent)
     (logdir / "dangling").symlink_to("nowhere")
+    (logdir / "self").symlink_to("self")
     os.mkfifo(logdir / "pipe.log")
     points = {name: run["points"] for name, run in ingest(any_database, logdir).items()}
     assert points == {".": 60, "caf\\udce9": 60, "deep/er": 60, "empty": 0}
+    assert sorted(caplog.messages) == [
+        f"'{logdir}/deep/loop' is a loop of symbolic links, so it is not followed",
+        f"'{logdir}/pipe.log' is not a regular file, so it is not read",
+        f"'{logdir}/self' is a loop of symbolic links, so it is not followed",
+    ]
 
 
 def test_a_link_to_a_folder_elsewhere_is_followed(database, logdir, tmp_path):
