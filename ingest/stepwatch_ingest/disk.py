@@ -57,10 +57,10 @@ class Disk:
                         listing.files.append(_entry(item.name, item.stat()))
                     else:
                         listing.others.append(item.name)
-                        if wanted(item.name) and os.path.exists(item.path):
+                        if wanted(item.name):
                             _warn_once("%r is not a regular file, so it is not read", item.path)
                 except OSError as error:
-                    # Otherwise it was deleted meanwhile.
+                    # Otherwise it was deleted meanwhile, or is a link that leads nowhere.
                     if error.errno == errno.ELOOP:
                         _warn_once(_LOOP, item.path)
         return listing
@@ -75,7 +75,7 @@ class Disk:
 
     def _leads_back(self, folder: str, link: str) -> bool:
         """Whether a link, such as `latest`, shows what is read under another name anyway, or closes a loop."""
-        target = PurePath(os.path.realpath(link))
+        target = PurePath(os.path.realpath(link, strict=True))
         for walked in (PurePath(folder), *PurePath(folder).parents):
             real = PurePath(os.path.realpath(os.path.join(self._root, walked)))
             if real.is_relative_to(target):
