@@ -85,6 +85,7 @@ class _Cluster:
             raise
         except Exception as error:
             raise self._unusable(error) from error
+        self._was_deserted = False
         return outcome if sent == task else unfinished
 
     def close(self) -> None:

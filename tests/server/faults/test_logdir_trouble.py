@@ -58,7 +58,7 @@ def test_a_logdir_that_vanishes_between_listing_and_reading(tmp_path, logdir, mo
         wait_for(lambda: points_by_run(server) == {".": 60}, 20)
 
 
-def test_loops_and_pipes_stop_nothing_while_serving(tmp_path, logdir):
+def test_loops_and_pipes_stop_nothing_while_serving(tmp_path, logdir, caplog):
     write_run(logdir / "a")
     (logdir / "a/up").symlink_to("..")
     (logdir / "a/self.log").symlink_to("self.log")
@@ -72,6 +72,8 @@ def test_loops_and_pipes_stop_nothing_while_serving(tmp_path, logdir):
         write_run(logdir / "b")
         wait_for(lambda: points_by_run(server) == {"a": 61, "b": 60})
         assert figures_of(server.http)["stepwatch_ingest_errors_total"] == 0
+    for said in ("train.log' is not a regular file", "up' is a loop", "self.log' is a loop", "ping' is a loop"):
+        assert caplog.text.count(said) == 1
 
 
 @pytest.mark.parametrize("checksum_holds", [True, False])
