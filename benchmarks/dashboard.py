@@ -7,7 +7,7 @@ import statistics
 from playwright.sync_api import sync_playwright
 
 from benchmarks.logdirs import ScalarWriter, scalar_runs, tag_names
-from benchmarks.measuring import REPEATS, import_cost, median_seconds, report, scratch, serving, settle
+from benchmarks.measuring import REPEATS, import_cost, report, scratch, serving, settle
 from stepwatch.links import run_path
 from tests.support.waiting import wait_for
 
@@ -53,8 +53,9 @@ def new_page(browser):
 def first_screens(browser, url):
     for work, path, condition in (
         (f"list of {RUNS:,} runs", "/", _ROWS_SHOWN),
-        (f"run with {WIDE_TAGS:,} tags", run_path("wide"), _CHARTS_DRAWN),
-        (f"run with {LONG_POINTS:,} points", run_path("long"), _CHARTS_DRAWN),
+        (f"verdict of a run with {WIDE_TAGS:,} tags", run_path("wide"), "document.querySelector('#run-title .badge')"),
+        (f"charts of a run with {WIDE_TAGS:,} tags", run_path("wide"), _CHARTS_DRAWN),
+        (f"chart of a run with {LONG_POINTS:,} points", run_path("long"), _CHARTS_DRAWN),
     ):
         cold, warm = [], []
         for _ in range(REPEATS):
@@ -65,13 +66,19 @@ def first_screens(browser, url):
         report(f"First screen, {work}", f"{result}; the very first {cold[0]:.2f} s")
 
 
+def zoom_seconds(page, first, last):
+    # Nobody zooms again at once; by then the charts just out of view have caught up.
+    page.wait_for_timeout(1000)
+    return page.evaluate(_ZOOM, [first, last])
+
+
 def zooms(browser, url):
+    starts = [100 * repeat for repeat in range(1, REPEATS + 1)]
     for name, widths in (("long", (4_000_000, 500_000, 1000)), ("wide", (1000,))):
         with new_page(browser) as page:
             seconds_until(page, url + run_path(name), _CHARTS_DRAWN)
             for width in widths:
-                ranges = iter([start, start + width] for start in range(100, 1000, 100))
-                seconds = median_seconds(lambda page=page, ranges=ranges: page.evaluate(_ZOOM, next(ranges)))
+                seconds = statistics.median(zoom_seconds(page, start, start + width) for start in starts)
                 report(f"Zoom to {width:,} steps of the {name} run", f"{seconds * 1000:.0f} ms")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse, Response, StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 
 from stepwatch import exporting
 from stepwatch.errors import NotFound, StoreUnavailable
@@ -20,6 +20,8 @@ from stepwatch_dashboard.figures.requests import FigureRequest, RunId
 from stepwatch_dashboard.figures.sparklines import sparkline
 
 _MAX_SPARKLINES = 100
+# Chrome then compiles Plotly on another thread, which shortens the time for which it holds up the page.
+_COMPILE_HINT = b"//# allFunctionsCalledOnLoad\n"
 
 
 def router(backend: Backend) -> APIRouter:
@@ -70,7 +72,9 @@ def router(backend: Backend) -> APIRouter:
 
     @routes.get("/plotly.js")
     async def plotly() -> Response:
-        return FileResponse(figures.plotly_script(), headers={"Cache-Control": "max-age=86400"})
+        script = await backend.in_thread(figures.plotly_script().read_bytes)
+        headers = {"Cache-Control": "max-age=86400"}
+        return Response(_COMPILE_HINT + script, media_type="text/javascript", headers=headers)
 
     return routes
 

@@ -3,6 +3,7 @@
 (() => {
   const { element, on } = stepwatch;
   const MAX_KEPT_PLOTS = 48;
+  const OFF_SCREEN_DELAY_MS = 400;
   const REST_RATIO = 4;
   const MAX_REST_MS = 5000;
   const plotted = new Set();
@@ -48,6 +49,12 @@
     }
 
     async fetch() {
+      // Charts that are only about to come into view let the others go first.
+      const { top, bottom } = this.node.getBoundingClientRect();
+      if (this.visible && (top > innerHeight || bottom < 0)) {
+        await loadPlotly();
+        await new Promise((resolve) => setTimeout(resolve, OFF_SCREEN_DELAY_MS));
+      }
       if (!this.visible) return;
       const query = this.page.queryOf(this.chart);
       const wanted = JSON.stringify(this.chart.figure ?? [query, this.page.revisions()]);
@@ -154,12 +161,7 @@
 
   stepwatch.Card = Card;
 
-  // Fetched early but run late: running it holds the page up, and the incident should be readable first.
-  on("opening", (path) => {
-    if (plotly || !["/run", "/compare"].includes(path)) return;
-    document.head.append(element("link", { rel: "prefetch", href: stepwatch.viewUrl("plotly.js") }));
-  });
-  on("charts", loadPlotly);
+  on("opening", (path) => ["/run", "/compare"].includes(path) && loadPlotly());
 
   on("page", () => {
     for (const card of [...plotted]) card.release();
