@@ -24,7 +24,7 @@ _NEVER: Final = re.compile(
     r"|data-\d+-of-\d+|np[yz]|pkl|pickle|joblib|parquet|arrow|tfrecords?|mdb|db|sqlite3?|wandb|xlsx?|mat"
     r"|zip|tar|t?gz|bz2|xz|zst|7z|so|dll|exe|whl|tmp|swp|pid|profile-empty)$"
     r"|^(?:readme|license|licence|notice|changelog|notes?|todo|requirements[\w-]*|cmakelists|makefile|dockerfile"
-    r"|vocab|merges|tokenizer\w*|classes|labels|checkpoint|wandb-\w+)(?:\.\w+)?$"
+    r"|vocab|merges|tokenizer\w*|classes|labels|checkpoint|wandb-(?!history)\w+)(?:\.(?!log$|out$|err$)\w+)?$"
     # The logs that Weights & Biases keeps about itself are full of tracebacks that it survives.
     r"|^debug-(?:internal|core|cli[\w.]*)\.log$|~$"
 )

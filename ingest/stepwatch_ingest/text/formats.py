@@ -15,6 +15,7 @@ HEAD_BYTES: Final = 64 * 1024
 _JUDGED_ROWS: Final = 200
 _JUDGED_LINE_CHARS: Final = 1000
 _TABLE_EXTENSIONS: Final = ("csv", "tsv", "json", "jsonl", "ndjson")
+_LOG_EXTENSIONS: Final = ("log", "out", "err")
 _LINE_END: Final = re.compile(r"\r\n?|\n")
 _JSON_START: Final = re.compile(r'(?:\s*(?://|```)[^\r\n]*[\r\n])*\s*(?:\{\s*"|\[\s*\{)')
 _JSON_KEY: Final = re.compile(r'"([^"\\]{1,100})"\s*:\s*(\[\s*[-\d"NIn\[]|\{\s*"0"|[-\dNI]|"[-\dNI])')
@@ -25,6 +26,7 @@ _SIGN_OF_TRAINING: Final = re.compile(
     re.MULTILINE,
 )
 _BARE_NUMBERS: Final = re.compile(r"(?i)[-+.,;\d\snaife]+")
+_COLUMNS: Final = re.compile(r"(?i)[# ]{0,40}(?:step|iter|epoch)\w{0,6} [\w /]{0,200}loss[\w /]{0,200}[\r\n]+ *\d")
 _LIST_OF_RECORDS: Final = re.compile(r'\[\s*\{|^\s*\{\s*"\d+"\s*:\s*\{')
 _PROGRESS_LINE: Final = re.compile(r"(?i)(?:step|iter|epoch)\w{0,6}\W{1,4}\d.{0,200}loss\w{0,20}\W{1,4}(?:\d|nan)")
 
@@ -47,10 +49,12 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
     """The file's format by its first bytes, or None if it is not a training's record as it stands."""
     raw = file.read(0, HEAD_BYTES)
     head = as_utf8(raw, encoding_of(raw[:4])).decode(errors="replace").removeprefix("\ufeff")
+    extension = file_names.extension(file.name)
+    if extension not in _LOG_EXTENSIONS:
+        head = json_records.as_json(head)
     *lines, tail = _LINE_END.split(head)
     is_ended = len(raw) < HEAD_BYTES and file.idle_seconds >= UNENDED_LINE_WAIT_SECONDS
     lines = [line for line in ([*lines, tail] if is_ended else lines) if line.strip()]
-    extension = file_names.extension(file.name)
     is_console = extension not in _TABLE_EXTENSIONS and (extension == "txt" or file_names.is_named_like_log(file.name))
 
     if _JSON_START.match(head):
@@ -63,13 +67,10 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
     if extension == "txt" and not file_names.is_named_like_log(file.name):
         is_console = _SIGN_OF_TRAINING.search(head) is not None
     is_bare = bool(file_names.implied_columns(file.name)) and all(map(_BARE_NUMBERS.fullmatch, lines[:_JUDGED_ROWS]))
-    if (
-        is_console
-        or is_bare
-        or ("json" not in extension and sum(_shows_progress(line, settings) for line in lines) > 1)
-    ):
+    if is_console or is_bare or _COLUMNS.match(head):
         return Format.CONSOLE
-    return None
+    shows_progress = "json" not in extension and sum(_shows_progress(line, settings) for line in lines) > 1
+    return Format.CONSOLE if shows_progress else None
 
 
 def reader_for(format: str, settings: TextSettings) -> Reader:
@@ -92,17 +93,21 @@ def _shows_progress(line: str, settings: TextSettings) -> bool:
 
 
 def _delimited_format(lines: list[str], name: str, settings: TextSettings, *, is_console: bool) -> Format | None:
-    # A log may print a table after its first line, and a traceback after that: the console reader takes both.
+    # A table further down in a log is for the console reader.
     for at, line in enumerate(lines[: 1 if is_console else delimited.MAX_LINES_ABOVE_HEADER]):
         header = delimited.header_in(line, settings)
-        if header is None or (is_console and header.delimiter not in ",;"):
+        if header is None:
+            continue
+        has_counter = bool(layout_of(tuple(header.names), settings.step_column).counters)
+        if is_console and has_counter and header.delimiter not in ",;":
             continue
         cells = (delimited.split(row, header.delimiter) for row in lines[at + 1 : at + _JUDGED_ROWS])
         rows = [header.record(row, settings, lambda _name, _text: None) for row in cells]
+        if is_console and len(rows) > 2 and not any(isinstance(cell, float) for row in rows for cell in row.values()):
+            continue
         if records_training(header.names, rows, name, settings.step_column):
             return Format.DELIMITED
         # Its reader will say that the step's column has to be named.
-        has_counter = bool(layout_of(tuple(header.names), settings.step_column).counters)
         if not has_counter and not is_console and is_named_like_record(name) and _first_column_counts(header, rows):
             return Format.DELIMITED
     return None
@@ -128,7 +133,9 @@ def _json_format(
         # One object in a `.json` file is a summary or a config.
         is_enough = len(records) > 1 or file_names.extension(name) != "json"
         return Format.JSON_LINES if is_enough and _lines_record_training(records, name, settings) else None
-    return Format.JSON_DOCUMENT if has_lists or is_list else None
+    # A log may begin with its settings.
+    is_document = (has_lists or is_list) and not (is_console and json_records.has_more_after_value(head))
+    return Format.JSON_DOCUMENT if is_document else None
 
 
 def _lines_record_training(records: list[Record], name: str, settings: TextSettings) -> bool:

@@ -10,6 +10,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Final
 
+from stepwatch_ingest.text import words
+
 _WRAPPED: Final = re.compile(r"(?:tensor|array|np\.float\d+|tf\.Tensor)\(\[?([^,\])]{1,60})[,\])].*|\[([^,\]]{1,60})\]")
 _GROUPED: Final = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"),
@@ -17,6 +19,7 @@ _GROUPED: Final = {
 }
 _SPACED: Final = re.compile(r"(?<=\d)[ '](?=\d{3})")
 _OTHER_NAN: Final = re.compile(r"(?i)[-+]?(?:nan\.0|nan\(\w*\)|1\.#(?:IND|QNAN)\d*)")
+_OUT_OF: Final = re.compile(r"\[?(\d{1,15}) ?/ ?\d{1,15}\]?")
 _MAX_NUMBER_CHARS: Final = 400
 _DATE_FORMATS: Final = ("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%b %d %Y", "%d-%b-%Y")
 _CLOCK_FORMATS: Final = (" %H:%M:%S.%f", " %H:%M:%S", " %H:%M", "")
@@ -47,6 +50,13 @@ def to_number(text: str, decimal_mark: str = ".") -> float | None:
         return None if "_" in text else float(text.replace(decimal_mark, "."))
     except ValueError:
         return math.nan if _OTHER_NAN.fullmatch(text) else None
+
+
+def to_cell(name: str, text: str, decimal_mark: str = ".") -> float | str:
+    """A table's number, or else its text. A counter may come with its total, as in `3/40`."""
+    if (number := to_number(text, decimal_mark)) is not None:
+        return number
+    return float(match[1]) if (match := _OUT_OF.fullmatch(text)) and words.unit_of(name) else text
 
 
 def to_wall_time(value: str | float, *, is_date: bool) -> float:

@@ -33,8 +33,9 @@ _COUNTERS: Final = {
     }.items()
     for name in names.split()
 }
-_AROUND_COUNTER: Final = word_set(
-    "train training trainer cur curr current completed time val valid validation eval test num no id idx index"
+_SO_FAR: Final = word_set("cur curr current completed")
+_AROUND_COUNTER: Final = _SO_FAR | word_set(
+    "train training trainer time val valid validation eval test num no id idx index"
 )
 _VALIDATION: Final = word_set(
     "val valid validation validate validating eval evaluation evaluate evaluating test testing dev vali cv holdout"
@@ -54,8 +55,6 @@ _NEVER_BEFORE: Final = word_set("lambda use best lowest target packet time reade
 _NOT_LOSSES: Final = word_set("glossary lossless blossom gloss colossal colossalai")
 _PARTS: Final = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 
-LOG_LEVELS: Final = word_set("info debug warning warn error critical notice")
-
 
 @lru_cache(maxsize=8192)
 def parts(name: str) -> tuple[str, ...]:
@@ -67,12 +66,14 @@ def parts(name: str) -> tuple[str, ...]:
 def unit_of(name: str) -> Unit:
     if any(character.isdigit() for character in name):
         return Unit.NONE
-    words = parts(name)
+    # As in `global_step/max_steps`.
+    words = parts(name.partition("/max")[0])
     if unit := _COUNTERS.get("".join(words)):
         return unit
     core = "".join(word for word in words if word not in _AROUND_COUNTER)
     # `train_steps` and `num_epochs` are settings, and `step_time` is a duration.
-    if (core.endswith("s") or ("time" in words and "/" not in name)) and _COUNTERS.get(core) != Unit.GLOBAL_STEP:
+    is_setting = core.endswith("s") and _SO_FAR.isdisjoint(words)
+    if (is_setting or ("time" in words and "/" not in name)) and _COUNTERS.get(core) != Unit.GLOBAL_STEP:
         return Unit.NONE
     return _COUNTERS.get(core, Unit.NONE) if len(core) > 2 else Unit.NONE
 

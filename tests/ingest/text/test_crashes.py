@@ -170,3 +170,85 @@ def test_a_traceback_between_epochs_is_no_restart(heading):
 def test_a_job_that_is_started_again_after_an_interruption_can_crash():
     text = BEFORE + traceback("KeyboardInterrupt") + "Resuming from out/step_90.pt\n" + traceback("KeyError: 'step'")
     assert [crash.message for crash in read(text).only.crashes] == ["KeyError: 'step'"]
+
+
+ENDINGS = [
+    "E0301 10:00:01.1 7 api.py:826] failed (exitcode: -9) local_rank: 0 (pid: 12) of binary: python",
+    "[ERROR] [launch.py:9:sigkill_handler] ['python', 'train.py'] exits with return code = 1",
+    "srun: error: n3: task 1: Exited with exit code 1",
+    "mpirun noticed that process rank 1 on node n3 exited on signal 9 (Killed).",
+    "ERROR gave up: CUDA out of memory. Tried to allocate 2.00 GiB. If reserved memory is large, see the manual",
+    "Training failed: no such shard",
+    "trainer: net.c:36: check: Assertion `n > 0' failed.",
+    "thread 'main' panicked at src/main.rs:10:5:",
+    'Exception in thread "main" java.lang.IllegalStateException: no data',
+    "ERROR: LoadError: DimensionMismatch",
+]
+
+
+@pytest.mark.parametrize("line", ENDINGS)
+def test_a_death_without_a_traceback_waits_for_silence(line):
+    tail = Tail().append(f"{BEFORE}{line}\n")
+    assert not tail.only.crashes
+    assert [(crash.kind, crash.lines) for crash in tail.finish().only.crashes] == [(CRASH, (line,))]
+    assert not tail.append(AFTER).finish().only.crashes
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("error: Job 7 exceeded memory limit (9 > 8), being killed\n*** JOB 7 CANCELLED AT 10:00 ***\n", CRASH),
+        ("TERM_MEMLIMIT: job killed\n", CRASH),
+        ("Floating point exception (core dumped)\n", CRASH),
+        (f"{ENDINGS[2]}\nerror: *** STEP 7.0 ON n1 CANCELLED AT 10:00 ***\n", CRASH),
+        (traceback("RuntimeError: Connection closed by peer") + "Signal 15 (SIGTERM) received by PID 7\n", CRASH),
+        (traceback("FileNotFoundError: '/home/nan/shard.pt'"), CRASH),
+        (traceback("ValueError: the output has NaN/Inf"), NONFINITE),
+        ("NaN in the gradients, aborting\n", NONFINITE),
+        ("Non-finite loss, ending training\n", NONFINITE),
+        ("NaN loss encountered\n", NONFINITE),
+    ],
+)
+def test_the_kind_of_a_crash(text, kind):
+    assert [crash.kind for crash in read(BEFORE + text).only.crashes] == [kind]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "--- Logging error ---\n" + traceback("TypeError: not all arguments converted"),
+        traceback("OSError: busy").replace("<module>", "_run_finalizers"),
+        "=>> PBS: job killed: walltime 3601 exceeded limit 3600\nKilled\n",
+        "*** SIGTERM received at time=7 ***\n" + traceback("RuntimeError: lost"),
+        "Training interrupted by user\n" + traceback("BrokenPipeError: pipe"),
+        traceback("RuntimeError: DataLoader worker (pid 7) is killed by signal: Interrupt."),
+        traceback("RuntimeError: Connection closed by peer") + "*** JOB 7 CANCELLED AT 10:00 DUE TO PREEMPTION ***\n",
+        "failed (exitcode: -15) local_rank: 0\n" + traceback("errors.ChildFailedError: "),
+        "srun: error: n3: task 1: Exited with exit code 143\n",
+        "A mail is sent if training failed\n",
+        "NaN loss count: 0\n",
+        "Added a hook: NaN loss detector\n",
+    ],
+)
+def test_what_only_sounds_like_a_death(text):
+    assert not read(BEFORE + text).only.crashes
+
+
+def test_a_training_that_skips_every_batch_has_failed():
+    skips = [f"step {step}: loss is nan, skipping this batch\n" for step in range(101, 201)]
+    assert not read(BEFORE + "".join(skip * 16 for skip in skips[:-1])).only.crashes
+    assert not read(BEFORE + "".join(skip + steps_log([at]) for at, skip in enumerate(skips, 101))).only.crashes
+    (crash,) = Tail().append(BEFORE + "".join(skips)).only.crashes
+    assert (crash.kind, crash.tag, crash.step) == (NONFINITE, "loss", 101)
+    assert read(BEFORE + "The grad norm is nan. Skipping the update.\n" * 1000).only.crashes
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "row"),
+    [("train.log", "step,loss\n", "{},0.5\n"), ("stdout.txt", "", '{{"step": {}, "loss": 0.5}}\n')],
+)
+def test_a_printed_table_may_end_in_a_crash(name, head, row):
+    tail = Tail(name).append(head + row.format(1) + row.format(2) + traceback("KeyError: 'label'"))
+    assert (tail.only.crashes, tail.wait) == ([], 5)
+    assert [(crash.message, crash.last_good_step) for crash in tail.finish().only.crashes] == [("KeyError: 'label'", 2)]
+    assert not tail.append(row.format(3)).finish().only.crashes

@@ -59,7 +59,9 @@ def test_some_files_are_not_even_opened(name):
     assert not is_candidate(name)
 
 
-@pytest.mark.parametrize("name", ["job.o123", "stdout", "log.train", "train.log.1", "workerlog.0", "a.log.2024-03-01"])
+@pytest.mark.parametrize(
+    "name", ["job.o123", "stdout", "log.train", "train.log.1", "workerlog.0", "a.log.2024-03-01", "labels.log"]
+)
 def test_logs_go_by_many_names(name):
     assert read(steps_log([5]), name).only.steps("loss") == [5]
 

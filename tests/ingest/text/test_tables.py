@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -39,6 +40,9 @@ SAME_TABLE = {
     "log.txt": JSON_LINES,
     "lines.log": "starting\n" + JSON_LINES.replace("null", '"-"'),
     "wrapped.jsonl": "".join(json.dumps({"step": each["step"], "metrics": each}) + "\n" for each in RECORDS),
+    "steps so far.jsonl": JSON_LINES.replace('"step"', '"current_steps"'),
+    "steps of all.jsonl": re.sub(r'"step": (\d+)', r'"global_step/max_steps": "\1/9000"', JSON_LINES),
+    "wandb-history.jsonl": JSON_LINES,
     "array.json": json.dumps(RECORDS),
     "trainer_state.json": json.dumps({"epoch": 1.0, "global_step": 3000, "log_history": RECORDS}, indent=2),
     "any name.state": json.dumps({"log_history": RECORDS}),
@@ -63,6 +67,10 @@ def test_each_form_gives_the_clean_result(name):
         ("history.csv", "loss,accuracy\n0.5,0.1\nnan,0.2\n"),
         ("loss.csv", "Wall time,Step,Value\n1700000000.5,0,0.5\n1700000001.5,1,nan\n"),
         ("loss.txt", "0 0.5\n1 nan\n"),
+        ("history.txt", "{'loss': [np.float64(0.5), nan], 'val_loss': [None, inf]}"),
+        ("totals.csv", "epoch,loss\n0/9,0.5\n1/9,nan\n"),
+        ("log.txt", "Learning Rate\tloss\t\n0.1\t0.5\t\n0.1\tnan\t\n"),
+        ("curve.dat", "# iter loss lr\n0.0e+00 0.5 0.1\n1.0e+00 nan 0.1\n"),
     ],
 )
 def test_histories_count_from_zero(name, text):

@@ -1,6 +1,7 @@
 """Tables printed to the console: a line of names, and below it lines of bare numbers."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Final
 
@@ -12,10 +13,12 @@ from stepwatch_ingest.text.words import Unit
 
 _CELL: Final = re.compile(r"[^\s|,;\b]+")
 _NAME: Final = re.compile(r"[\w#%(][\w./@()%#-]*")
-_NUMBER_CELL: Final = pattern(r"<value>(?:/<int>|:<int>|[A-Za-z%]{0,3}):?|<clock>|No|log|-|N/A")
+_NUMBER_CELL: Final = pattern(r"<value>(?:/<int>|:<int>|[A-Za-z%]{0,3}):?|<clock>|No|log|[-+*]|N/A")
 _PREFIX: Final = pattern(r"^.{0,80}?(?:<clock>\]?|\bINFO\b\]?)[ :|-]+(?=\S)")
 _MAX_COLUMNS: Final = 200
 _QUALIFIERS: Final = frozenset(("learning", "grad", "avg", "total", "mean", "global", "elapsed"))
+# A time at the start of a row passes for a logger's prefix, and a mark for the best epoch is no number.
+_WITHOUT_CELL: Final = frozenset(("time", "timestamp", "date", "cp", "best"))
 # YOLO before version 5.7 calls its losses by these names alone.
 _YOLO_LOSSES: Final = frozenset(("box", "giou", "obj", "cls", "total", "xy", "wh", "conf"))
 
@@ -31,10 +34,10 @@ def _body_start(skeleton: str) -> int:
 
 
 def _names(skeleton: str) -> list[str]:
-    body = skeleton[_body_start(skeleton) :]
+    body = skeleton[_body_start(skeleton) :].removeprefix("# ")
     if "|" in body or "," in body:
         return [name.strip() for name in re.split(r"[|,]", body) if name.strip()]
-    return body.split()
+    return ["step" if name == "#" else name for name in body.split()]
 
 
 def column_names(skeleton: str) -> Template | None:
@@ -65,11 +68,20 @@ def unnamed_row(skeleton: str) -> Template | None:
     return None
 
 
-def _joined(names: tuple[str, ...]) -> tuple[str, ...]:
+def _readings(names: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """The ways in which a line of names may stand for columns, likeliest first."""
+    kept = tuple(name for name in names if name.lower() not in _WITHOUT_CELL)
+    yield from (names, _joined(names, _QUALIFIERS), kept, _joined(kept, _QUALIFIERS))
+    if sum(name.lower() == "loss" for name in names) > 1:
+        # As in `LOSS TAGGER  LOSS NER`.
+        yield _joined(names, _QUALIFIERS | {"loss"})
+
+
+def _joined(names: tuple[str, ...], qualifiers: frozenset[str]) -> tuple[str, ...]:
     """Spaces are not kept, so `Training Loss` has to be known for one name by its words."""
     joined: list[str] = []
     for name in names:
-        if joined and (joined[-1].lower() in _QUALIFIERS or words.phase_of(joined[-1]) is not None):
+        if joined and (joined[-1].lower() in qualifiers or words.phase_of(joined[-1]) is not None):
             joined[-1] += f" {name}"
         else:
             joined.append(name)
@@ -79,12 +91,11 @@ def _joined(names: tuple[str, ...]) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def named_row(names: tuple[str, ...], skeleton: str) -> Template | None:
     """The template of a row below these names, if it fits them."""
-    cells = [cell for cell in _cells(skeleton) if cell[0] != "log"]
+    cells = [cell for cell in _cells(skeleton) if cell[0] not in ("log", "+", "*")]
     if len(cells) == 1 and names[:1] == ("step",) and len(names) == 2 and cells[0][0] in VALUE:
         return Template(Form.RECORD, skeleton, names[1:], (slot_at(skeleton, cells[0].start()),), is_doubtful=True)
-    if len(cells) != len(names):
-        names = _joined(names)
-    if len(cells) != len(names):
+    names = next((reading for reading in _readings(names) if len(reading) == len(cells)), ())
+    if not names:
         return None
     counters: dict[Unit, int] = {}
     slots: dict[str, int] = {}

@@ -12,10 +12,15 @@ from stepwatch_ingest.text.console import messages
 
 # Longer lines are searched and quoted up to here.
 MAX_MESSAGE_CHARS: Final = 1000
+# How long a file must at least be silent after a traceback.
+QUIET_SECONDS: Final = 5.0
 _QUOTED_FRAMES: Final = 3
 _MAX_TRACEBACK_LINES: Final = 1000
 # Other threads and ranks may get a line or two out after the fatal one.
 _STEPS_THAT_UNDO_A_FATAL_MESSAGE: Final = 3
+# In a row, with no step logged between them. Every rank may print a line for one bad batch.
+_MAX_SKIPPED_STEPS: Final = 100
+_MAX_SKIP_LINES: Final = 1000
 
 
 class Weight(IntEnum):
@@ -23,10 +28,11 @@ class Weight(IntEnum):
 
     NONE = 0
     REMARK = 1
-    UNFINISHED_TRACEBACK = 2
-    TRACEBACK = 3
-    FATAL = 4
-    NUMERIC = 5
+    ENDING = 2
+    UNFINISHED_TRACEBACK = 3
+    TRACEBACK = 4
+    FATAL = 5
+    NUMERIC = 6
 
 
 class CrashWatch(Struct, omit_defaults=True):
@@ -45,10 +51,15 @@ class CrashWatch(Struct, omit_defaults=True):
     lines_left: int = 0
     margin: int = 0
     frames: list[str] = []
+    # Since the latest step: the lines that told of skipping a NaN, the steps that they named, and the last of those.
+    skips: int = 0
+    skipped_steps: int = 0
+    skipped_step: str = ""
+    first_skip: str = ""
 
     @property
     def is_quiet(self) -> bool:
-        return self.crash is None and not (self.is_interrupted or self.lines_left or self.ignores_next_traceback)
+        return not (self.crash or self.is_interrupted or self.lines_left or self.ignores_next_traceback or self.skips)
 
     def read(self, text: str, line: int, last_step: int | None, *, has_values: bool = False) -> None:
         text = text[:MAX_MESSAGE_CHARS]
@@ -56,12 +67,16 @@ class CrashWatch(Struct, omit_defaults=True):
         self.lines_left = max(0, self.lines_left - 1)
         if in_traceback and messages.FRAME.search(text):
             self.frames = [*self.frames, text.strip()][-_QUOTED_FRAMES:]
+            if messages.HARMLESS_FRAME.search(text):
+                self.ignores_next_traceback = True
+                if self.weight is Weight.UNFINISHED_TRACEBACK:
+                    self.take_back()
         elif not (fatal := _fatal(text)) and (match := messages.TRACEBACK.search(text)):
             self._open_traceback(text, match.start(), line, last_step)
         elif messages.QUOTED.search(text[: fatal[2]] if fatal else text) and not self._ends_traceback(text):
             return
         elif messages.INTERRUPTION.search(text):
-            self._interrupt(in_traceback)
+            self._interrupt(text, in_traceback)
         elif messages.HARMLESS_TRACEBACK.search(text):
             self.ignores_next_traceback = True
         elif messages.CHAINED.search(text):
@@ -72,12 +87,18 @@ class CrashWatch(Struct, omit_defaults=True):
             self.lines_left = 0
         elif in_traceback and self._ends_traceback(text):
             self._close_traceback(text, line, last_step)
+        elif _tells_of_ending(text):
+            self._report(Weight.ENDING, Kind.CRASH, "", text, line, last_step)
+        elif messages.SKIPS_NAN.search(text):
+            self._note_skip(text, line, last_step)
         elif not has_values and last_step is not None and _remarks_on_nan(text):
             self._report(Weight.REMARK, Kind.NONFINITE, "loss", text, line, last_step)
 
     def note_step(self, *, is_short: bool = False) -> None:
         """The training has gone on. A dying one may still log the step that it got to, short of the usual interval."""
         self.steps_since += 1
+        self.skips = self.skipped_steps = 0
+        self.skipped_step = self.first_skip = ""
         if is_short and self.steps_since == 1:
             return
         self.is_interrupted = self.ignores_next_traceback = self.is_chained = False
@@ -86,8 +107,21 @@ class CrashWatch(Struct, omit_defaults=True):
         if self.steps_since >= _STEPS_THAT_UNDO_A_FATAL_MESSAGE:
             self.lines_left = 0
 
+    @property
+    def certain_crash(self) -> Crash | None:
+        return self.crash if self.is_certain else None
+
     def take_back(self) -> None:
         self.crash, self.weight, self.is_certain = None, Weight.NONE, False
+
+    def _note_skip(self, text: str, line: int, last_step: int | None) -> None:
+        """Skipping a bad batch is normal. A training that skips every one has failed."""
+        self.skips, self.first_skip = self.skips + 1, self.first_skip or text
+        if (counter := messages.COUNTER.search(text)) and counter[1] != self.skipped_step:
+            self.skipped_steps, self.skipped_step = self.skipped_steps + 1, counter[1]
+        if self.skipped_steps == _MAX_SKIPPED_STEPS or (self.skips == _MAX_SKIP_LINES and not self.skipped_steps):
+            tag = "loss" if "loss" in text.lower() else ""
+            self._report(Weight.NUMERIC, Kind.NONFINITE, tag, self.first_skip, line, last_step)
 
     def _open_traceback(self, text: str, margin: int, line: int, last_step: int | None) -> None:
         is_harmless = self.ignores_next_traceback or messages.LOGGED_AS_WARNING.search(text[:margin])
@@ -106,16 +140,19 @@ class CrashWatch(Struct, omit_defaults=True):
         return match is not None and not text[: match.start()].endswith("  ") and "raise" not in text[: match.start()]
 
     def _close_traceback(self, text: str, line: int, last_step: int | None) -> None:
-        if messages.MENTIONS_NONFINITE.search(text):
+        if messages.speaks_of_nonfinite(text):
             tag = "loss" if "loss" in text.lower() else ""
             self._report(Weight.TRACEBACK, Kind.NONFINITE, tag, text, line, last_step)
         else:
             self._report(Weight.TRACEBACK, Kind.CRASH, "", text, line, last_step)
         self.lines_left, self.ignores_next_traceback, self.is_chained = 0, False, False
 
-    def _interrupt(self, in_traceback: bool) -> None:
+    def _interrupt(self, text: str, in_traceback: bool) -> None:
         is_own_traceback = self.weight is Weight.UNFINISHED_TRACEBACK or (in_traceback and self.is_chained)
-        if is_own_traceback and self.weight < Weight.FATAL:
+        # The other processes may notice an interruption before it is announced.
+        is_second_hand = self.weight is Weight.ENDING or (self.crash and messages.LOST_PEER.search(self.crash.message))
+        is_consequence = is_second_hand and messages.FROM_OUTSIDE.search(text)
+        if (is_own_traceback or is_consequence) and self.weight < Weight.FATAL:
             self.take_back()
         self.is_interrupted, self.lines_left = True, 0
 
@@ -146,6 +183,12 @@ class CrashWatch(Struct, omit_defaults=True):
 
     def _quoted(self, text: str) -> tuple[str, ...]:
         return tuple(map(storable, [*(self.frames if self.lines_left else ()), text.strip()]))
+
+
+def _tells_of_ending(text: str) -> bool:
+    if not (ending := messages.ENDING.search(text)) or messages.IF.search(text, 0, ending.start()):
+        return False
+    return not (messages.HANDLED.search(text) or messages.ASKED_TO_END.search(text))
 
 
 def _remarks_on_nan(text: str) -> bool:

@@ -6,12 +6,7 @@ from typing import Final
 from stepwatch_ingest.text import words
 from stepwatch_ingest.text.console.decoration import Undressed, undress
 from stepwatch_ingest.text.console.phrases import UNNAMED_TAG, Counter, Field, Phrases
-from stepwatch_ingest.text.console.template import (
-    INTEGER,
-    Form,
-    Template,
-    slot_at,
-)
+from stepwatch_ingest.text.console.template import INTEGER, NONFINITE, Form, Template, slot_at
 from stepwatch_ingest.text.counting import ABSENT
 from stepwatch_ingest.text.words import Unit
 
@@ -23,9 +18,11 @@ _CALL: Final = re.compile(r"\b(?:Namespace|dict|print|range|\w+Config|\w+Argumen
 _ASIDE: Final = re.compile(
     r"(?i)\bskipping\b|\bskip(?:ped)? (?:this |the )?(?:batch|step|update)\b"
     r"|\boverflow\b(?![ :='\"]*(?:[\x01\x02]|false|true))"
-    r"|\b(?:resum(?:e|ed|ing)|restor(?:ed|ing)|load(?:ed|ing) (?:\w+ )?(?:checkpoint|model))\b"
-    r"|\bwas not in top\b|\breached .{1,9}\(best |\bdid not improve\b|\bfor final step\b"
+    r"|\b(?:resum(?:e|ed|ing)|restor(?:ed|ing)|load(?:ed|ing) (?:\w+ )?(?:checkpoint|model))\b(?![-/]\w)"
+    r"|\breached .{1,9}\(best |\bfor final step\b"
 )
+# What follows recalls a better result, but what stands before may be the present one.
+_NO_BETTER: Final = re.compile(r"(?i)\bwas not in top\b|\bdid not improve\b")
 _NOT_A_HEADING: Final = re.compile(r"(?i)sav(?:e|ing)|best|checkpoint|summary|stopp|early|load|\w = ")
 _TRAINING_BAR: Final = re.compile(r"(?i)^$|train|epoch|step|iter")
 
@@ -62,6 +59,9 @@ def parse(skeleton: str) -> Template | None:
     """None for a line that has neither a counter nor a metric."""
     if _ASIDE.search(skeleton):
         return None
+    if remark := _NO_BETTER.search(skeleton):
+        before = parse(skeleton[: remark.start()])
+        return before if before and before.is_sure else None
     line = undress(skeleton)
     found = Phrases.of(skeleton, line.text)
     epoch, counter = _choose_counters(found, line)
@@ -118,10 +118,17 @@ def _slots(found: Phrases, text: str, counter: Counter | None) -> dict[str, int]
     said = _SAYS_PHASE.search(text)
     line_phase = (words.phase_of(said[1] or said[2]) if said else None) or ""
     is_pass = counter is not None and counter.unit is Unit.BATCH
+    tags = [words.in_phase(each.phase or line_phase, each.name) for each in found.fields]
+    # Ranks that print at once run their lines together, and only one of them may have met a NaN.
+    is_repeated = (
+        counter is not None
+        and len(tags) > len(set(tags))
+        and tags == tags[: len(set(tags))] * (len(tags) // len(set(tags)))
+    )
     slots: dict[str, int] = {}
-    for each in found.fields:
-        phase = each.phase or line_phase
-        slots.setdefault(words.in_phase(phase, each.name), each.mean if phase and is_pass else each.slot)
+    for tag, each in zip(tags, found.fields, strict=True):
+        if tag not in slots or (is_repeated and each.kind == NONFINITE):
+            slots[tag] = each.mean if (each.phase or line_phase) and is_pass else each.slot
     return slots
 
 

@@ -1,6 +1,7 @@
 """The name that a line gives to a number, read from the text just before it."""
 
 import re
+from itertools import takewhile
 from typing import Final, NamedTuple
 
 from stepwatch_ingest.text import words
@@ -22,6 +23,8 @@ _UNIT: Final = re.compile(
     r"(?i)[mun]?s|[mhkgx%]|secs?|seconds?|mins?|minutes|hours|[mg]i?b|batches|iters|samples|tokens|images"
     r"|\w+/(?:s|sec|second|it|iter|step|batch|sample)"
 )
+# An `error` in lower case is a measure.
+_LOG_LEVEL: Final = re.compile(r"ERROR|(?i:info|debug|warn(?:ing)?|critical|notice)")
 _NOT_COUNTING: Final = words.word_set(
     "per max total warmup every skipped nan num number save log decay start best last next accumulation remaining "
     "final first stop job"
@@ -56,15 +59,21 @@ class Label(NamedTuple):
             is_plural = self.words[-1].lower().endswith("s") and words.phase_of(self.words[-2]) is None
             if is_plural or len(self.words[-1]) < 3 or not _NOT_COUNTING.isdisjoint(map(str.lower, self.words[-3:])):
                 return Unit.NONE
-        # As in `global_step/max_steps: 5/100`.
-        return words.unit_of(self.words[-1].partition("/max")[0])
+        return words.unit_of(self.words[-1])
 
     @property
     def is_prose(self) -> bool:
         """Whether the number belongs to a sentence, as in `improved from 0.5`."""
-        if not self.words or self.words[-1].lower() in _JOINING or self.name.lower() in words.LOG_LEVELS:
+        if not self.words or self.words[-1].lower() in _JOINING or _LOG_LEVEL.fullmatch(self.name):
             return True
         return not self.is_explicit and (len(self.words) > 3 or not _JOINING.isdisjoint(map(str.lower, self.words)))
+
+    @property
+    def measure(self) -> str:
+        """`test loss`, for the number in `ended with a test loss of 0.5`."""
+        if self.words[-1:] != ("of",):
+            return ""
+        return " ".join([*takewhile(lambda word: word.lower() not in _JOINING, self.words[-2::-1])][::-1])
 
     @property
     def subject(self) -> str:
@@ -77,7 +86,7 @@ class Label(NamedTuple):
 
 def label_before(gap: str, follows_number: bool) -> Label:
     """`gap` is the text between a number and the number before it."""
-    text = gap[-_MAX_LABEL_CHARS:]
+    text = gap[-_MAX_LABEL_CHARS:].replace("'s ", " ")
     bare = text.rstrip("([{ '\"#$")
     opening = text[len(bare) :]
     is_bracketed = "(" in opening or "[" in opening

@@ -15,7 +15,7 @@ _MAX_CACHED_BYTES: Final = 2048
 _EXAMPLES: Final = str.maketrans(
     {INTEGER: "15", DECIMAL: "1.5", NONFINITE: "NaN", CLOCK: "0:00:00", DATE: "2000-01-01"}
 )
-_NAMES_A_COUNTER: Final = re.compile(r"(?:epoch|step|iter|batch|round|update|episode)\w*[ |,;]")
+_NAMES_A_COUNTER: Final = re.compile(r"(?:epoch|step|iter|batch|round|update|episode)\w*[ |,;]|# loss")
 _NAMES_A_PHASE: Final = re.compile(r"\b(?:val|eval|test)")
 # Without a fraction or a counter, a line's numbers can only be a step for a table or a box.
 _MAY_COUNT: Final = re.compile(

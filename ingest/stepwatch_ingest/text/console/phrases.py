@@ -14,16 +14,18 @@ _TOTAL: Final = pattern(r"[kK]?(?: ?/ ?| of | out of |\|)(?=<int>)")
 _RANGE: Final = pattern(r"-<int>")
 _MEAN: Final = pattern(r" ?\( ?(?:avg:? ?)?(?=<value>\))")
 # As in `3epoch`, `3rd epoch` and `after 100 steps`.
-_COUNTED_AFTER: Final = re.compile(
-    r"(?:th |st |nd |rd )?(?P<attached>epoch|batch|step|iter)\b"
-    r"| (?:training )?(?P<plural>batch|step|iter|update)(?:ation|e)?(?:s\b|\(s\))(?![=:/])"
+_COUNTED_AFTER: Final = pattern(
+    r"(?:th |st |nd |rd )?(?P<attached>epoch|batch|step|iter)(?:ation)?\b"
+    r"| (?:training )?(?P<plural>batch|step|iter|update)(?:ation|e)?(?:s\b|\(s\))(?![=/]|: ?<value>)"
 )
 _DURATION: Final = re.compile(r"(?: ?[mu]s|s|sec)(?![a-z/])")
 # As in `Train loss 100 0.52`.
 _STEP_BEFORE_VALUE: Final = re.compile(f":? [{DECIMAL}{NONFINITE}]")
-_AFTER_LEADING_STEP: Final = re.compile(r"(?i) (?:[|\[]|(?:train\w* |val\w* )?\w*(?:loss|cost))")
+_AFTER_LEADING_STEP: Final = pattern(r"(?i) (?:[|\[]|(?:<int> )?(?:train\w* |val\w* )?\w*(?:loss|cost))")
 _OPENS_LINE: Final = re.compile(r"[|\s\-\[(#]*")
-_NAN_AS_WORD_AFTER: Final = re.compile(r"(?i)\b(?:of|found|no|or|and|for|contains?|has|detected|with|the|a|to|from) $")
+_NAN_AS_WORD_AFTER: Final = re.compile(
+    r"(?i)\b(?:(?<!loss )of|found|no|or|and|for|contains?|has|detected|with|the|a|to|from) $"
+)
 _WORD: Final = re.compile(r"[^\W\d][\w./-]*")
 UNNAMED_TAG: Final = "value"
 _BEST: Final = frozenset(("best", "lowest"))
@@ -91,6 +93,8 @@ class Phrases:
             self._add_field(UNNAMED_TAG, number)
         elif _names_a_value(label, number):
             self._add_field(label.name, number)
+        elif self.counters and number.kind != INTEGER and words.is_score(label.measure):
+            self._add_field(label.measure, number)
         else:
             self._note_phase(label.name)
 

@@ -12,7 +12,7 @@ from stepwatch.limits import MAX_LINE_BYTES, MIB
 from stepwatch.vocabulary import Source
 from stepwatch_ingest.reading import OpenFile, Reading
 from stepwatch_ingest.text.blocks import UNENDED_LINE_WAIT_SECONDS, Block, encoding_of
-from stepwatch_ingest.text.console.crashes import Weight
+from stepwatch_ingest.text.console.crashes import QUIET_SECONDS, Weight
 from stepwatch_ingest.text.console.page import Page
 from stepwatch_ingest.text.console.scanner import scan
 from stepwatch_ingest.text.console.state import State
@@ -25,8 +25,7 @@ _BLOCK_BYTES: Final = MIB // 2
 _FIRST_BLOCK_BYTES: Final = 64 * 1024
 # A file whose name does not say that it is a log may be a data set. Past this, only its end is watched.
 MAX_PREAMBLE_BYTES: Final = 2 * MIB
-# How long the log must be silent after a traceback: at least this, or a few of its steps, but no more than that.
-QUIET_SECONDS: Final = 5.0
+# After a traceback the log must be silent for a few of its steps, but no longer than that.
 _QUIET_STEPS: Final = 3
 _MAX_QUIET_SECONDS: Final = 600.0
 # A log without steps that goes on for this long after a traceback has survived it.
@@ -112,5 +111,4 @@ class ConsoleReader:
 
 
 def _crashes(state: State) -> list[Crash]:
-    reported = state.watch.crash if state.watch.is_certain else None
-    return [crash for crash in (state.vanishing.crash, reported) if crash]
+    return [crash for crash in (state.vanishing.crash, state.watch.certain_crash) if crash]

@@ -22,7 +22,8 @@ def _packed(*words: str) -> Ints:
 _COUNTING_WORDS: Final = _packed("step", "iter", "epoch", "ep", "it", "batch", "rank", "default", "gpu", "worker")
 _NAN_WORDS: Final = _packed("nan", "qnan", "ind")
 _INFINITE_WORDS: Final = _packed("inf", "infinity")
-(_LOSS_WORD,) = _packed("loss")
+# PaddlePaddle pads its NaN.
+_LOSS_WORD, _PADDED_NAN_WORD = _packed("loss", "nanxxx")
 
 
 @lean_kernel
@@ -64,6 +65,7 @@ def nonfinite_at(text: Bytes, at: int) -> tuple[int, float]:
     if _is_among(word, _INFINITE_WORDS):
         return end, np.inf
     is_nan = word == _NAN_WORDS[0] or (at > 0 and text[at - 1] == chars.HASH and _is_among(word, _NAN_WORDS))
+    is_nan |= word == _PADDED_NAN_WORD
     return (end, np.nan) if is_nan else (at, 0.0)
 
 

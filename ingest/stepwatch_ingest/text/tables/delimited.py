@@ -9,7 +9,7 @@ from typing import Final
 from msgspec import Struct
 
 from stepwatch_ingest.text import words
-from stepwatch_ingest.text.numerals import to_number
+from stepwatch_ingest.text.numerals import to_cell, to_number
 from stepwatch_ingest.text.settings import TextSettings
 from stepwatch_ingest.text.tables.layout import Record, layout_of
 
@@ -46,8 +46,7 @@ class Header(Struct):
             if mark is None:
                 on_doubt(name, text)
             else:
-                number = to_number(text, mark)
-                record[name] = text if number is None else number
+                record[name] = to_cell(name, text, mark)
         return record
 
     def _settle(self, name: str, text: str, row_marks: set[str], settings: TextSettings) -> str | None:

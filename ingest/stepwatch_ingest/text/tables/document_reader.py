@@ -55,7 +55,7 @@ class DocumentReader:
         return Reading(len(raw), state, rows.batch(), progress.starts_over, starts_over, problems=rows.problems)
 
     def _records(self, text: str, file_name: str) -> list[Record]:
-        records = json_records.history_in(json_records.loads(text))
+        records = json_records.history_in(json_records.loads(json_records.as_json(text)))
         first = records[:_JUDGED_RECORDS]
         names = list(dict.fromkeys(name for record in first for name in record))
         return records if records_training(names, first, file_name, self._settings.step_column) else []

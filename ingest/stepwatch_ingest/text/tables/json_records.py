@@ -1,18 +1,23 @@
 """Finds the records in JSON."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any, Final
 
 from stepwatch.limits import MAX_JSON_NESTING
 from stepwatch_ingest.text import words
-from stepwatch_ingest.text.numerals import to_number
+from stepwatch_ingest.text.numerals import to_cell
 from stepwatch_ingest.text.tables.layout import Record
 
 # Keys that only wrap the values, and add nothing to their names.
 _WRAPPERS: Final = frozenset(("metrics", "data", "values", "scalars", "logs", "stats", "history", "log_history"))
 _HISTORY_DEPTH: Final = 3
+_PRINTED_HISTORY: Final = re.compile(r"\{'[^'\n]{1,100}': \[[^\n]*\s*")
+_PYTHON_WORDS: Final = {"'": '"', "nan": "NaN", "inf": "Infinity", "None": "null"}
+_PYTHON_WORD: Final = re.compile(r"'|(?<=[ \[(-])(?:nan|inf|None)(?=[,\])])")
+_NUMPY_NUMBER: Final = re.compile(r"np\.float\d+\(([^()]{1,40})\)")
 
 
 class TooDeep(ValueError):
@@ -28,6 +33,21 @@ def loads(text: str) -> Any:
         raise TooDeep from None
 
 
+def as_json(text: str) -> str:
+    """A history may have been saved with `str()`. Any other text is left as it is."""
+    if not _PRINTED_HISTORY.fullmatch(text):
+        return text
+    return _NUMPY_NUMBER.sub(r"\1", _PYTHON_WORD.sub(lambda word: _PYTHON_WORDS[word[0]], text))
+
+
+def has_more_after_value(text: str) -> bool:
+    try:
+        loads(text)
+    except ValueError as error:
+        return getattr(error, "msg", "") == "Extra data"
+    return False
+
+
 def flattened(mapping: dict[str, Any], prefix: str = "", depth: int = 1) -> Record:
     if depth > MAX_JSON_NESTING:
         raise TooDeep
@@ -38,8 +58,7 @@ def flattened(mapping: dict[str, Any], prefix: str = "", depth: int = 1) -> Reco
         if isinstance(value, float):
             record[prefix + key] = value
         elif isinstance(value, str) and value:
-            number = to_number(value)
-            record[prefix + key] = value if number is None else number
+            record[prefix + key] = to_cell(key, value)
         elif isinstance(value, dict):
             record |= flattened(value, prefix if key in _WRAPPERS else f"{prefix}{key}/", depth + 1)
     return record

@@ -11,7 +11,8 @@ from stepwatch.vocabulary import Source
 from stepwatch_ingest.reading import OpenFile, Reading
 from stepwatch_ingest.text import words
 from stepwatch_ingest.text.blocks import UNENDED_LINE_WAIT_SECONDS, Block, decode, encoding_of
-from stepwatch_ingest.text.counting import Restart
+from stepwatch_ingest.text.console.crashes import QUIET_SECONDS, CrashWatch, Weight
+from stepwatch_ingest.text.counting import ABSENT, Restart
 from stepwatch_ingest.text.settings import TextSettings
 from stepwatch_ingest.text.tables import delimited, json_records
 from stepwatch_ingest.text.tables.delimited import Header
@@ -27,6 +28,8 @@ class State(Struct, omit_defaults=True):
     is_in_long_line: bool = False
     header: Header | None = None
     progress: Progress = field(default_factory=Progress)
+    # A training that prints its table leaves its last words in the same file.
+    watch: CrashWatch = field(default_factory=CrashWatch)
 
 
 _decode_state: Final = msgspec.msgpack.Decoder(State).decode
@@ -44,6 +47,8 @@ class LineReader(ABC):
         if not offset:
             known.encoding = encoding_of(file.read(0, 4))
         starts_over, known.progress.starts_over = known.progress.starts_over, False
+        if starts_over:
+            known.watch = CrashWatch()
         block = Block.read(file, offset, known.encoding, _BLOCK_BYTES)
         rows = Rows(known.progress, self._settings, file.name, self.noun)
         if known.is_in_long_line or block.is_in_long_line:
@@ -54,7 +59,11 @@ class LineReader(ABC):
         else:
             used = self._read_lines(block, known, rows)
             more = known.progress.starts_over or not block.reaches_end
-        is_waiting = used < len(block.data) and not more and file.idle_seconds < UNENDED_LINE_WAIT_SECONDS
+        watch, waits = known.watch, [UNENDED_LINE_WAIT_SECONDS] * (used < len(block.data))
+        if watch.crash and not watch.is_certain:
+            is_over = known.progress.starts_over and watch.weight > Weight.REMARK
+            watch.is_certain = is_over or (not more and file.idle_seconds >= QUIET_SECONDS)
+            waits.append(QUIET_SECONDS)
         return Reading(
             block.offset_at(used),
             msgspec.msgpack.encode(known),
@@ -62,7 +71,8 @@ class LineReader(ABC):
             more,
             starts_over,
             problems=rows.problems,
-            wait_idle_seconds=UNENDED_LINE_WAIT_SECONDS if is_waiting else None,
+            crashes=[watch.certain_crash] if watch.certain_crash else [],
+            wait_idle_seconds=min((wait for wait in waits if wait > file.idle_seconds and not more), default=None),
         )
 
     def _read_lines(self, block: Block, state: State, rows: Rows) -> int:
@@ -77,14 +87,23 @@ class LineReader(ABC):
             if count is None and not is_finished and (index or block.reaches_end):
                 break
             line = b"".join(lines[index : index + (count or 1)])
-            if text := decode(line).strip("\r\n\0 "):
-                try:
-                    self._read_record(text, state, rows, block.file.name)
-                except Restart:
-                    state.progress = state.progress.restarted()
-                    break
+            try:
+                self._read_line(decode(line), state, rows, block.file.name)
+            except Restart:
+                state.progress = state.progress.restarted()
+                break
             used, index = used + len(line), index + (count or 1)
         return used
+
+    def _read_line(self, line: str, state: State, rows: Rows, file_name: str) -> None:
+        if not (text := line.strip("\r\n\0 ")):
+            return
+        progress, watch, records = state.progress, state.watch, state.progress.records
+        self._read_record(text, state, rows, file_name)
+        if progress.records == records and progress.step != ABSENT:
+            watch.read(line.rstrip(), records, progress.step)
+        elif not watch.is_quiet:
+            watch.note_step()
 
     def _is_whole(self, block: Block, last_line: bytes) -> bool:
         return block.ends_with_whole_line(len(block.data) - len(last_line))
