@@ -17,6 +17,7 @@ from stepwatch_server import places, terminal
 from stepwatch_server.supervising.child import ENDING_SIGNALS, WARNING_SIGNALS
 from stepwatch_server.supervising.ownership import Ownership
 from stepwatch_server.supervising.plan import Ended, Plan, Ready, Started, Stop, say
+from stepwatch_server.supervising.warming import warm_up
 from stepwatch_server.supervising.watch import Watch
 
 _LOOK_SECONDS = 0.25
@@ -29,6 +30,8 @@ class Watcher:
         """Raises StepwatchError for settings that cannot work. A database that is away holds no training up."""
         self._link, self._plan = link, plan
         self._wanted = places.wanted_logdirs(plan.logdirs)
+        if plan.stop_on_failure:
+            warm_up(plan)
         self._ownership = Ownership([each.path for each in self._wanted])
         self._watch: Watch | None = None
         self._last_fault = ""
