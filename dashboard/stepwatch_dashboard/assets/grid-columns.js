@@ -151,17 +151,17 @@
       width: 102,
       ...numeric,
       valueFormatter: ({ data }) => data.lossText,
-      leastWidth: 1260,
+      leastWidth: 1280,
     },
-    { field: "lastStep", headerName: "Last step", width: 102, ...numeric, leastWidth: 1260 },
+    { field: "lastStep", headerName: "Last step", width: 102, ...numeric, leastWidth: 1280 },
     {
       colId: "updated",
       headerName: "Updated",
       valueGetter: ({ data }) => `${data.state} ${ago(data.writtenAt)}`,
       comparator: (_a, _b, one, other) => one.data.writtenAt - other.data.writtenAt,
       cellRenderer: Updated,
-      width: 164,
-      leastWidth: 1060,
+      width: 190,
+      leastWidth: 1070,
     },
   ];
 
