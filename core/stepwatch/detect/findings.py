@@ -51,6 +51,7 @@ class Sign(IntEnum):
     # Tens of times higher than it ever was; a million times.
     RUNAWAY = 1 << 13
     EXPLODED = 1 << 14
+    # A variance below 0; a loss that has fallen without end.
     NEGATIVE = 1 << 15
 
 

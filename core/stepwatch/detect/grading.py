@@ -54,7 +54,7 @@ class Grader:
     rules: Rules
 
     def alone(self, finding: Finding, others: Sequence[Finding]) -> Grade | None:
-        """By the tag's own evidence, and for gradients and zeros by the writer's `others` of those two."""
+        """By the tag's own evidence, and for gradients and zeros by the writer's `others` that bear on them."""
         if finding.watch is not Watch.THRESHOLD and self.context.is_dismissed(finding.tag):
             return None
         match finding.watch:
@@ -72,7 +72,7 @@ class Grader:
                 steady = self.role(finding) is Role.TRAINING_LOSS
                 return _warning(Kind.LOSS_INSTABILITY, finding, Sign.BLOWN_UP) if steady else None
             case Watch.GRADIENT:
-                return self._gradient(finding)
+                return self._gradient(finding, others)
             case Watch.VARIANCE | Watch.VARIANCE_HISTOGRAM:
                 critical = _critical(Kind.VARIANCE_BLOWUP, finding, Sign.LASTING, Sign.NEGATIVE)
                 return critical or _warning(Kind.VARIANCE_BLOWUP, finding, Sign.BLOWN_UP)
@@ -130,15 +130,25 @@ class Grader:
         return role is Role.TRAINING_LOSS or stands_in
 
     def _rise(self, finding: Finding) -> Grade | None:
+        overfitted = None
         # Each sign is weighed by what was known of the run when it was seen.
         for sign, sighting in finding.signs.items():
             if sign in self._signs_of_divergence(finding.tag, sighting):
-                return Grade(Kind.DIVERGENCE, Severity.CRITICAL, sighting)
+                if sign is not Sign.RUNAWAY or not self._may_be_overfitting(finding, sighting.step):
+                    return Grade(Kind.DIVERGENCE, Severity.CRITICAL, sighting)
+                overfitted = Grade(Kind.DIVERGENCE, Severity.WARNING, sighting)
+        if overfitted:
+            return overfitted
         for sign, sighting in finding.signs.items():
             wanted = self._sign_of_spike(finding.tag, sighting.step)
             if sign is wanted or (sign is Sign.EARLY_SPIKE and wanted is Sign.SPIKE):
                 return Grade(Kind.LOSS_SPIKE, Severity.WARNING, sighting, from_sighting=True)
         return None
+
+    def _may_be_overfitting(self, finding: Finding, step: int) -> bool:
+        """A likelihood overfits without bound, but with no leap. Were it worse, the training loss would show it."""
+        leap = finding.earliest(Sign.TALL_SPIKE)
+        return self.context.has_training_loss(finding.tag, step) and not (leap and leap.step == finding.first_step)
 
     def _signs_of_divergence(self, tag: str, sighting: Sighting) -> tuple[Sign, ...]:
         step = sighting.step
@@ -164,12 +174,18 @@ class Grader:
             return Sign.TALL_SPIKE if self.context.stands_for_total(tag, step) else None
         return Sign.TOWERING_SPIKE
 
-    def _gradient(self, finding: Finding) -> Grade | None:
+    def _gradient(self, finding: Finding, others: Sequence[Finding]) -> Grade | None:
         step = _first_sighting(finding).step
         if exploded := _critical(Kind.GRADIENT_EXPLOSION, finding, Sign.EXPLODED):
             return None if self.context.is_one_layer(finding.tag, step) else exploded
         if self.context.has_adversary(finding.tag, step) or self.context.is_one_layer(finding.tag, step):
             return None
+        raised = finding.earliest(Sign.RAISED)
+        if raised and (raised.value or 0) > self.rules.gradient_factor * finding.usual:
+            # One tall point is an odd batch, unless the loss leapt with it.
+            spikes = (other.earliest(Sign.SPIKE) for other in others if other.watch is Watch.LOSS)
+            if any(spike and spike.step == raised.step for spike in spikes):
+                return Grade(Kind.GRADIENT_EXPLOSION, Severity.WARNING, raised)
         return _warning(Kind.GRADIENT_EXPLOSION, finding, Sign.BLOWN_UP)
 
     def _nonfinite(self, finding: Finding, others: Sequence[Finding]) -> Grade | None:
@@ -191,6 +207,10 @@ class Grader:
             # If it mattered, the total would show it.
             return _warning(kind, finding, Sign.LASTING) if was_finite else None
         patient = role not in (Role.TRAINING_LOSS, Role.ADVERSARIAL_LOSS, Role.VARIANCE)
+        if role is Role.VALIDATION_LOSS and not self.context.has_training_loss(tag, step):
+            # No healthy training loss speaks against a climb that ends in NaN.
+            climbs = (o for o in others if o.watch is Watch.LOSS and o.tag == tag and o.earliest(Sign.TALL_SPIKE))
+            patient = not any(climb.first_step < step <= _end(climb) for climb in climbs)
         if patient or (role in LOSS_ROLES and self.context.scales_loss(tag, step)):
             return _critical(kind, finding, Sign.REPEATED) or _warning(kind, finding, Sign.ONCE)
         return _critical(kind, finding, Sign.ONCE)

@@ -21,8 +21,12 @@ _HEALTHY: Final = Judgement(verdict=Verdict.HEALTHY)
 # How long after its traceback a dying job may still write.
 _DYING_SECONDS: Final = 60
 # Watches whose findings are evidence about each other.
-_LINKED: Final = (Watch.NONFINITE, Watch.GRADIENT, Watch.COLLAPSED_SCALE)
-_LINKED_ROLES: Final = (Role.GRADIENT_NORM, Role.LOSS_SCALE)
+_LINKED: Final = {
+    Watch.NONFINITE: (Role.GRADIENT_NORM, Role.LOSS_SCALE),
+    Watch.GRADIENT: (Role.GRADIENT_NORM,),
+    Watch.COLLAPSED_SCALE: (Role.LOSS_SCALE,),
+    Watch.LOSS: (Role.TRAINING_LOSS, Role.VALIDATION_LOSS),
+}
 
 
 def judge(run: RunFacts, rules: Rules) -> Judgement:
@@ -45,7 +49,7 @@ def judge(run: RunFacts, rules: Rules) -> Judgement:
 
 
 def _graded_alone(writer: WriterFacts, grader: Grader) -> _Graded:
-    linked = [f for f in writer.findings if f.watch in _LINKED and grader.role(f) in _LINKED_ROLES]
+    linked = [f for f in writer.findings if f.watch in _LINKED and grader.role(f) in _LINKED[f.watch]]
     return [(finding, grader.alone(finding, linked)) for finding in writer.findings]
 
 

@@ -14,11 +14,15 @@ def _any_of(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^ /])(?:{alternatives})(?![^ /])")
 
 
-_LOSS = _any_of(r"\w*loss(?:es)?|loss(?:train|val|test|[dg])|err ?[dg]|trl|tel")
+_LOSS = _any_of(
+    r"\w*loss(?:es)?|loss(?:train|val|test|[dg])|err ?[dg]|trl|tel|l (?:[dg] )?(?:total|pix)"
+    r"|(?<![^/])[dg] (?:gan|real|fake|a|b)$"
+)
 _COST = re.compile(r"(?:.*/)?(?:(?:train|training|val|valid|validation|test|dev|total|avg|batch|epoch) )?cost(?:/\w+)?")
 _ERROR = _any_of(
     r"nll|xent|cross ?entropy|b?ce|r?mse|mae|mean (?:squared|absolute) error|ppl|perplexity|bp[cbd]|criterion"
-    r"|neg(?:ative)? (?:elbo|log ?lik\w*)|objective(?:[ /](?:train|total|val\w*))?$|(?<=train.)err(?:or)?$"
+    r"|huber|hinge|info ?nce|neg(?:ative)? (?:elbo|log ?lik\w*)|objective(?:[ /](?:train|total|val\w*))?$"
+    r"|(?<=train.)(?:err(?:or)?|obj|risk|j)$|(?:err(?:or)?|obj|risk|j)(?=.train$)|^error$"
 )
 # After the word "loss", these make it a figure about the loss.
 _ABOUT_A_LOSS = _any_of(
@@ -26,12 +30,17 @@ _ABOUT_A_LOSS = _any_of(
     r"|diff|delta|gap|rate|acc|accuracy|spikes?|nans?|skipped|norm|grad|hist|histogram"
 )
 _NOT_A_LOSS = _any_of(r"best|lowest|min|std|lambda|coeff?|num|count|time|packet|stop|profit|win|wins|grad norm")
-_VALIDATION = _any_of(r"(?:val|valid|validation|eval|test)(?:loss)?|evaluation|testing|dev|held ?out|holdout|vloss|tel")
+_VALIDATION = _any_of(
+    r"(?:val|valid|validation|eval|test)(?:loss)?|vali?|va|tst|evaluation|testing|dev|held ?out|holdout|vloss|tel"
+)
 _ADVERSARIAL = _any_of(
     r"policy|actor|critics?|vf|td|qf|surrogate|ppo|dqn|bellman|value (?:loss|function)|ent coef"
     r"|generator|discriminator|disc?|gan|fake|wasserstein|[dg]loss|loss[dg]|err[dg]"
 )
 _PLAYERS: Final = frozenset(("d", "g", "q", "pi", "real", "err"))
+# Beside one of those, these say which network or domain it is, as in `loss_D_A` and `netG_loss`.
+_PLAYER_DETAILS: Final = frozenset(("a", "b", "x", "y", "net", "l", "adv", "gp", "reg"))
+_PLAYER_FOLDER = re.compile(r"(?:^|/)[dg]/")
 # Words that say when or how a loss was averaged, and not which part of it this is.
 _PLAIN = re.compile(
     r"|(?:train|total)?loss(?:es|train)?|cost|trl|train|training|trn|tr|total|tot|overall|all|sum|combined|main|full|lm"
@@ -46,8 +55,9 @@ _SIDE_TERM = _any_of(
 )
 _ANNEALED = _any_of(r"kld?|kl ?div|consistency|unsup|unsupervised|anneal\w*")
 _VARIANCE = _any_of(
-    r"(?:moving|running|pop|population) ?var(?:iance)?s?"
-    r"|(?:bn|batch ?norm\w*|batch stats)[ /](?:.*[ /])?var(?:iance)?s?"
+    r"(?:moving|running|run|rolling|tracked|pop|population)[ /]?var(?:iance)?s?"
+    r"|(?:\w*bn|(?:batch|instance) ?norm\w*|batch stats|norm|normali[sz]ation)[ /](?:.*[ /])?(?:var(?:iance)?s?|rv)"
+    r"|var(?:iance)?s?[ /](?:.*[ /])?(?:bn|batch ?norm\w*)"
 )
 _NOT_A_VARIANCE = _any_of(
     r"grads?|gradients?|log|delta|change|diff|ratio|loss$|rewards?|returns?|obs|advantages?|nonfinite|nans?|count"
@@ -55,11 +65,11 @@ _NOT_A_VARIANCE = _any_of(
 _GRADIENT = _any_of(r"grads?|gradients?")
 _NORM = _any_of(r"norms?|l|magnitude|rms")
 _GRADIENT_NORM = re.compile(
-    r"(?:.*[ /])?(?:g ?norm|gradnorm|(?:global|total) norm)(?:[ /].*)?|(?:train/)?(?:norm|grad)"
+    r"(?:.*[ /])?(?:g ?norm|gradnorm|(?:global|total) norm)(?:[ /].*)?|(?:train/)?(?:norm|grad|gn)"
 )
 _NOT_A_GRADIENT = _any_of(r"penalty|ratio|threshold|coeff?|weights? norm|params? norm|nonfinite|nans?|count")
-_LEARNING_RATE = re.compile(r"(?:.*[ /])?(?:lrs?|learn(?:ing)? ?rates?|lrate)(?:[ /].*)?|rate")
-_LOSS_SCALE = _any_of(r"(?:loss|grad|amp)[ /]?scal(?:e|er|ing)|scaler")
+_LEARNING_RATE = re.compile(r"(?:.*[ /])?(?:lrs?|learn(?:ing)? ?rates?|lrate|step ?size)(?:[ /].*)?|rate")
+_LOSS_SCALE = _any_of(r"(?:loss|grad|amp|fp)[ /]?scal(?:e|er|ing)|scaler")
 _REINFORCEMENT = _any_of(
     r"rewards?|rew|returns?|epsilon|exploration|rollouts?|replay|episodes?|(?:ep|episodic|game) (?:len|length|score)"
     r"|(?:avg|average|mean|max) q|q (?:values?|mean|max)|^(?:(?:avg|average|mean) )?score$|win rate"
@@ -109,7 +119,8 @@ def _loss_role(name: str) -> Role:
     specific = {word for word in re.split("[ /]", own) if not _PLAIN.fullmatch(word)}
     if _VALIDATION.search(name):
         return Role.VALIDATION_LOSS
-    if _LOSS.search(name) and (_ADVERSARIAL.search(name) or (specific and specific <= _PLAYERS)):
+    is_player = specific & _PLAYERS and specific <= _PLAYERS | _PLAYER_DETAILS
+    if _LOSS.search(name) and (_ADVERSARIAL.search(name) or is_player or _PLAYER_FOLDER.search(name)):
         return Role.ADVERSARIAL_LOSS
     return Role.LOSS_TERM if specific else Role.TRAINING_LOSS
 
@@ -133,6 +144,10 @@ def is_named_loss(tag: str) -> bool:
     """As against an error measure such as `mae`, which may be only a metric."""
     name = spelled_out(tag)
     return bool(_LOSS.search(name) or _COST.fullmatch(name))
+
+
+def is_cost(tag: str) -> bool:
+    return bool(_COST.fullmatch(spelled_out(tag)))
 
 
 def is_whole_gradient(tag: str) -> bool:

@@ -75,6 +75,8 @@ class Context:
         self._adversarial_run = names.is_adversarial_run(run.name)
         self._adversary = _Witnesses(series for series in scalars if names.suggests_adversary(series.tag))
         self._annealed = _Witnesses(series for series in scalars if names.is_annealed(series.tag))
+        # Beside a loss, a cost is seconds or money, as PaddlePaddle's `batch_cost` is.
+        self._called_loss = _Witnesses(s for s in by_role[Role.TRAINING_LOSS] if not names.is_cost(s.tag))
         self._total = _Witnesses(by_role[Role.TRAINING_LOSS])
         self._loss = _Witnesses(s for role in LOSS_ROLES - {Role.VALIDATION_LOSS} for s in by_role[role])
         self._loss_scale = _Witnesses(by_role[Role.LOSS_SCALE])
@@ -95,6 +97,8 @@ class Context:
             return override
         role = names.role_by_name(tag)
         if tag not in self._scalar_tags and role is not Role.VARIANCE:
+            return Role.OTHER
+        if names.is_cost(tag) and self._called_loss.seen_by(step, self.reach(tag)):
             return Role.OTHER
         if role in (Role.TRAINING_LOSS, Role.LOSS_TERM) and self._validation_run and not names.says_training(tag):
             return Role.VALIDATION_LOSS
@@ -133,6 +137,10 @@ class Context:
 
     def has_loss(self, tag: str, step: int) -> bool:
         return self._loss.seen_by(step, self.reach(tag))
+
+    def has_training_loss(self, tag: str, step: int) -> bool:
+        """Not so in a folder that holds only validation."""
+        return not self._validation_run and self.has_loss(tag, step)
 
     def has_gradient(self, tag: str, step: int) -> bool:
         return self._gradient.seen_by(step, self.reach(tag))

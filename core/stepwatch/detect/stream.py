@@ -144,7 +144,8 @@ def _scalar_watches(tag: str, rules: Rules) -> Iterator[tuple[_Key, _Settings]]:
     else:
         manner = streaks.SKIPPING if role is Role.GRADIENT_NORM else streaks.RELAPSING
         patience = rules.validation_patience if role in LOSS_ROLES else _PATIENCE
-        yield (Watch.NONFINITE, 0), {"wanted": _ALL_STREAKS, "patience": patience, "manner": manner}
+        settings: _Settings = {"wanted": _ALL_STREAKS, "patience": patience, "manner": manner}
+        yield (Watch.NONFINITE, 0), settings | {"placeholders_allowed": role is Role.VALIDATION_LOSS}
     if role in LOSS_ROLES:
         yield (Watch.LOSS, 0), {"factor": rules.divergence_factor}
     if role in (Role.TRAINING_LOSS, Role.LOSS_TERM):

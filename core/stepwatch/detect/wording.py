@@ -24,7 +24,7 @@ _HEADLINES: Final = {
 }
 _MAX_HEADLINE_PARTS: Final = 3
 _AGAIN: Final = "; it has happened again, most lately at step "
-_INFINITE: Final = "became infinite"
+_INFINITE: Final = ("became infinite", "was infinite")
 
 
 def number(value: float | None) -> str:
@@ -43,10 +43,10 @@ def message(finding: Finding, grade: Grade, rules: Rules) -> str:
     change = f"from about {number(finding.usual)} to {number(seen.value)}"
     match finding.watch:
         case Watch.NONFINITE:
-            what = "became NaN" if seen.value is None else _INFINITE
+            what = "NaN" if seen.value is None else "infinite"
             if not finding.points_before:
-                return f"{tag} was {what.removeprefix('became ')} from its first point"
-            return f"{tag} {what} after about {number(finding.usual)}{_persistence(finding, grade)}"
+                return f"{tag} was {what} from its first point"
+            return f"{tag} became {what}{_persistence(finding, grade)}; it had been about {number(finding.usual)}"
         case Watch.BROKEN_HISTOGRAM:
             return f"{tag} holds NaN or infinite values{_persistence(finding, grade)}"
         case Watch.COLLAPSED_SCALE:
@@ -57,16 +57,19 @@ def message(finding: Finding, grade: Grade, rules: Rules) -> str:
             return f"{tag} fell from about {number(finding.usual)} to exactly 0, as it does when NaNs are filtered out"
         case Watch.LOSS if finding.signs.get(Sign.EARLY_SPIKE) is seen:
             return f"{tag} spiked to over twice its first value, {number(finding.start)}, and came back"
+        case Watch.LOSS if Sign.NEGATIVE in finding.signs:
+            return (
+                f"{tag} fell without end, to {number(seen.value)} by step {seen.step:,}, from {number(finding.start)}"
+            )
         case Watch.LOSS if grade.kind is Kind.LOSS_SPIKE:
             return f"{tag} spiked {change}"
         case Watch.LOSS if grade.confirmed_step is not None:
-            return f"{tag} was climbing, {change} by step {seen.step:,}, when the run broke"
+            return f"{tag} rose {change} by step {seen.step:,}, and had not come back when the run broke"
         case Watch.LOSS:
             return f"{tag} rose {change} by step {seen.step:,}; it began the run at {number(finding.start)}"
         case Watch.NOISE:
-            return (
-                f"{tag} swings several times as widely as its usual {number(finding.usual)}, around much the same mean"
-            )
+            usual = number(finding.usual)
+            return f"{tag} used to move by about {usual} a point, and now swings several times as far; its mean holds"
         case Watch.THRESHOLD:
             rule = rules.thresholds[finding.rule]
             below = rule.below is not None and (rule.above is None or (seen.value or 0) < rule.below)
@@ -84,7 +87,11 @@ def repeated(message: str, latest_step: int) -> str:
 
 
 def _persistence(finding: Finding, grade: Grade) -> str:
-    return ", and stayed so" if grade.sighting.step != finding.first_step else ""
+    return " and stayed so" if grade.sighting.step != finding.first_step else ""
+
+
+def is_infinite(anomaly: Anomaly) -> bool:
+    return anomaly.kind is Kind.NONFINITE and any(words in anomaly.message for words in _INFINITE)
 
 
 def headline(anomalies: Sequence[Anomaly], recovered_step: int | None) -> str:
@@ -98,7 +105,7 @@ def headline(anomalies: Sequence[Anomaly], recovered_step: int | None) -> str:
     if len(chosen) > _MAX_HEADLINE_PARTS:
         chosen = [*chosen[: _MAX_HEADLINE_PARTS - 1], chosen[-1]]
     parts = [
-        f"{'infinite' if _INFINITE in anomaly.message else _HEADLINES[anomaly.kind]}"
+        f"{'infinite' if is_infinite(anomaly) else _HEADLINES[anomaly.kind]}"
         f" {'after' if anomaly.approximate else 'at'}{' step' * (anomaly is chosen[0])} {anomaly.first_step:,}"
         for anomaly in chosen
     ]

@@ -14,7 +14,7 @@ from stepwatch.detect import names
 from stepwatch.detect.findings import Finding, Sign, Watch
 from stepwatch.detect.wording import number
 from stepwatch.diagnose.scene import FATAL_KINDS, Curve, Scene
-from stepwatch.vocabulary import Cause, Kind, Role
+from stepwatch.vocabulary import Cause, Kind, Role, Severity
 
 _RECENT_POINTS: Final = 20
 _FLOAT16_MAX: Final = 65504.0
@@ -51,6 +51,10 @@ def _learning_rate_rose(scene: Scene) -> Iterator[Clue]:
     evidence = f"{curve.tag} rose from {number(earlier)} to {number(peak)}, its highest yet, by step {step:,}."
     advice = f"Keep the learning rate well under {number(peak)}, warm up more slowly, and clip gradients."
     is_jump = len(rates) > 4 and peak >= 2.5 * max(earlier, recent.min())
+    if is_jump and earlier > 0:
+        advice = (
+            f"Check the schedule at step {step:,}, keep the learning rate near {number(earlier)}, and clip gradients."
+        )
     # Every warm-up rises, so a steady rise explains a climb, but hardly a break out of calm.
     grew = _climb(scene) or any(_kept_growing(finding) for finding in scene.writer.findings)
     yield Clue(Cause.LEARNING_RATE, 4 if is_jump or grew else 2.1 if peak >= 5 * earlier else 1.5, evidence, advice)
@@ -93,11 +97,19 @@ def _leapt_at_once(scene: Scene) -> Curve | None:
 
 
 def _loss_rose(scene: Scene) -> Iterator[Clue]:
+    finding = scene.finding(scene.first)
+    if finding and finding.watch is Watch.LOSS and Sign.NEGATIVE in finding.signs:
+        advice = "Check the loss's sign, that the labels are in its range, and that it has a lower bound."
+        yield Clue(Cause.LOSS_FUNCTION, 3.5, f"{scene.first.message}.", advice)
+        return
     climb, leap = _climb(scene), _leapt_at_once(scene)
     if leap is not None:
         steady = scene.learning_rate is not None
         value = leap.since(scene.onset)[:2].max()
-        plausible = value - leap.start < 20 * abs(leap.start)
+        after = leap.since(scene.onset)[1:]
+        # Steps that are too long overshoot and swing, where badly scaled data holds a loss at one height.
+        holds = len(after) >= 3 and after.max() < 2 * after.min() and value < 2 * after.min()
+        plausible = holds or value - leap.start < 20 * abs(leap.start)
         is_validation = scene.context.role(leap.tag) is Role.VALIDATION_LOSS
         weight = 2.6 if is_validation or scene.first.kind is Kind.LOSS_SPIKE or (steady and plausible) else 1.5
         evidence = f"{leap.tag} leapt to {number(value)} at step {scene.onset:,}, with no climb before."
@@ -162,8 +174,9 @@ def _broke_out_of_calm(scene: Scene) -> Iterator[Clue]:
 
     # A cross-entropy starts near the logarithm of the number of classes, and a sigmoid saturates long before a softmax.
     if 0.5 < loss.start < 12 and 0 <= level < (0.06 if loss.start < 1 else 0.01) * loss.start:
-        evidence = f"{loss.tag} had fallen from {number(loss.start)} to {number(level)}: outputs that sure can round"
-        yield Clue(Cause.LOSS_FUNCTION, 2.3, f"{evidence} to exactly 0 or 1, and their logarithm is infinite.")
+        evidence = f"{loss.tag} had fallen from {number(loss.start)} to {number(level)}."
+        reason = "Such confident outputs can round to exactly 0 or 1, and the logarithm of 0 is infinite."
+        yield Clue(Cause.LOSS_FUNCTION, 2.3, f"{evidence} {reason}")
     elif level < 0 and level < loss.start - 5 * abs(loss.start):
         evidence = f"{loss.tag} had fallen from {number(loss.start)} to {number(level)}, as when a predicted variance"
         yield Clue(Cause.LOSS_FUNCTION, 2.3, f"{evidence} collapses to 0.")
@@ -188,6 +201,8 @@ def _only_part_broke(scene: Scene) -> Iterator[Clue]:
                 Cause.PRECISION, 2.1 if likely_logarithm else 2.6, f"{loss.tag} overflowed to infinity, not NaN."
             )
             yield Clue(Cause.LOSS_FUNCTION, 2.4, f"{loss.tag} is infinite, not NaN, as the logarithm of 0 is.")
+            if scene.learning_rate is None and step - (scene.first.last_good_step or 0) > 2:
+                yield Clue(Cause.LEARNING_RATE, 2.05, f"A quick climb between two points of {loss.tag} also overflows.")
     if loss and gradient and loss_value and gradient_value is not None and math.isfinite(loss_value):
         finding = scene.finding(scene.first)
         every_step = scene.first.last_good_step == step - 1
@@ -267,6 +282,8 @@ def _no_numerical_fault(scene: Scene) -> Iterator[Clue]:
         yield Clue(Cause.OTHER, 3, first.message, "See whether the process and its machine are still alive.")
     elif first.kind is Kind.THRESHOLD:
         yield Clue(Cause.OTHER, 3, f"{first.message}.", "This is a rule from your config file.")
+    elif first.kind is Kind.LOSS_INSTABILITY and scene.incident.severity is Severity.CRITICAL:
+        yield Clue(Cause.LEARNING_RATE, 2.5, f"{first.tag} swung ever more widely before the run broke.")
     elif first.kind is Kind.LOSS_INSTABILITY:
         advice = f"See whether the batch size, or the order or mix of the data, changed at step {scene.onset:,}."
         yield Clue(Cause.OTHER, 2.5, f"{first.message}.", advice)

@@ -6,6 +6,7 @@ from typing import Final
 import numpy as np
 
 from stepwatch.detect.rules import Rules
+from stepwatch.detect.wording import is_infinite
 from stepwatch.diagnose import checkpoints
 from stepwatch.diagnose.clues import FINDERS, Clue
 from stepwatch.diagnose.scene import FATAL_KINDS, Scene
@@ -21,14 +22,14 @@ _CLEAR_LEAD: Final = 1.1
 
 _ADVICE: Final = {
     Cause.LEARNING_RATE: "Lower the learning rate, warm up for longer, and clip gradients.",
-    Cause.BAD_DATA: "Check the batches {span} for NaNs, outliers and wrong labels, and skip or mend them.",
+    Cause.BAD_DATA: "Check the data {span} for NaNs, outliers and wrong labels, and skip or mend those batches.",
     Cause.PRECISION: "Compute the loss and normalisation in float32, or use bfloat16 instead of float16.",
     Cause.BATCH_NORM: "Freeze this normalisation layer or give it larger batches, and check its weights' decay.",
     Cause.LOSS_FUNCTION: "Use the fused form of the loss that takes logits, or add an epsilon inside logs and roots.",
     Cause.OTHER: "Look at what changed {span}.",
 }
 _WHAT_HAPPENED: Final = {
-    Kind.NONFINITE: "went non-finite",
+    Kind.NONFINITE: "became NaN",
     Kind.NAN_HISTOGRAM: "got NaNs in its histogram",
     Kind.DIVERGENCE: "began to diverge",
     Kind.VARIANCE_BLOWUP: "began to blow up",
@@ -61,10 +62,13 @@ def diagnose(incident: Incident, run: RunFacts, history: History, rules: Rules) 
 
 def _likely_cause(clues: Sequence[Clue], scene: Scene) -> LikelyCause:
     good = scene.first.last_good_step
-    span = f"around step {scene.onset:,}" if good is None else f"after step {good:,}, up to {scene.onset:,},"
     if scene.first.approximate:
         span = f"after step {scene.onset:,}"
-    advice = clues[0].advice or _ADVICE[clues[0].cause].format(span=span).replace(",.", ".")
+    elif good is None or good + 1 >= scene.onset:
+        span = f"at or just before step {scene.onset:,}"
+    else:
+        span = f"between steps {good:,} and {scene.onset:,}"
+    advice = clues[0].advice or _ADVICE[clues[0].cause].format(span=span)
     return LikelyCause(clues[0].cause, " ".join(clue.evidence for clue in clues[:2]), advice)
 
 
@@ -114,4 +118,5 @@ def _event(anomalies: Sequence[Anomaly]) -> str:
     first, others = anomalies[0], len({anomaly.tag for anomaly in anomalies}) - 1
     more = f" (as did {others:,} other tag{'s' * (others != 1)})" if others else ""
     when = f"{'after' if first.approximate else 'at'} step {first.first_step:,}"
-    return f"{first.tag or 'the run'} {_WHAT_HAPPENED[first.kind]} {when}{more}"
+    what = "became infinite" if is_infinite(first) else _WHAT_HAPPENED[first.kind]
+    return f"{first.tag or 'the run'} {what} {when}{more}"

@@ -43,6 +43,9 @@ DIVERGING = {
     "from near zero": (changed(learning(floor=1e-7, start=1e-3), 600, 2e-3 * scatter(400)), 600, 600),
     "logged every 5000 steps": (every(5000, times(EPOCHS, 25, 30)), 125_000, 125_000),
     "logged every epoch": (changed(EPOCHS, 25, 2.3 * scatter(15, 0.002)), 25, 25),
+    "back to chance in the last six epochs": (changed(learning(16, 0.01, start=4.5, floor=2.5), 10, 6.9), 10, 10),
+    "ever faster over the last few points": (every(5000, growing(learning(20, 0.02), 11, 1.8)), 60_000, 65_000),
+    "downwards without end": (CALM + 1 - growing(np.ones(1000), 600, 10), 600, 660),
     "in a fine-tuning with no progress to lose": (every(5, times(1.2 * scatter(60, 0.04), 4, 7)), 20, 20),
 }
 
@@ -74,6 +77,8 @@ HEALTHY = {
     "two trainings in one file": {"loss": (np.tile(STEPS, 2), np.tile(CALM, 2))},
     "two ranks": {"loss": (STEPS // 2, CALM)},
     "every step 0": {"loss": (STEPS * 0, CALM)},
+    "a sum that is never divided": {"running_loss": CALM.reshape(4, -1).cumsum(1).ravel()},
+    "a likelihood that falls far below zero": {"loss": CALM - 5 * STEPS},
     "one point": {"loss": [2.3]},
 }
 
@@ -129,6 +134,51 @@ def test_wider_swings_around_the_same_mean_are_instability():
     ((kind, _, step),) = run.found
     assert (run.verdict, kind) == ("warning", "loss_instability")
     assert 600 <= step <= 610
+
+
+def test_instability_is_nearly_always_found_in_a_short_log():
+    losses = (changed(learning(100, 0.05, n, floor=0.5), 60, 0.5 * scatter(40, 0.4, n + 99)) for n in range(20))
+    kinds = [{kind for kind, _, _ in Run({"loss": every(5, loss)}).found} for loss in losses]
+    assert sum("loss_instability" in found for found in kinds) >= 18
+
+
+def test_one_tall_gradient_counts_only_if_the_loss_leaps_with_it():
+    gradient = times(scatter(1000, seed=1), 600, 45, 601)
+    assert Run({"loss": CALM, "grad_norm": gradient}).found == []
+    assert Run({"loss": times(CALM, 600, 10, 601), "grad_norm": gradient}).found == [
+        ("gradient_explosion", "grad_norm", 600),
+        ("loss_spike", "loss", 600),
+    ]
+
+
+def test_a_sum_that_explodes_is_still_a_divergence():
+    assert Run({"running_loss": growing(CALM, 100, 5)[:200].cumsum()}).paged
+
+
+def test_a_fall_without_end_points_at_the_loss_function():
+    assert Run({"loss": DIVERGING["downwards without end"][0]}).diagnosis.causes[0].cause == "loss_function"
+
+
+def test_a_validation_loss_that_runs_away_pages_unless_training_shows_it_to_be_overfitting():
+    runaway = growing(EPOCHS, 15, 1.5)
+    assert Run({"loss": EPOCHS, "val_loss": runaway}).verdict == "warning"
+    assert Run({"epoch_loss": runaway}, name="fit/validation").verdict == "failed"
+    assert Run({"loss": EPOCHS, "val_loss": times(runaway, 15, 50)}).verdict == "failed"
+
+
+def test_a_validation_folder_fails_at_its_first_nan_only_after_a_leap():
+    calm = changed(EPOCHS, 39, np.nan)
+    assert Run({"epoch_loss": calm}, name="fit/validation").verdict == "warning"
+    assert Run({"epoch_loss": times(calm, 38, 100)}, name="fit/validation").verdict == "failed"
+
+
+def test_a_validation_loss_that_leaps_cleanly_to_chance_has_diverged_without_tripling():
+    loss = changed(learning(40, 0.01, floor=1.0), 25, 2.3 * scatter(15, 0.005))
+    assert Run({"epoch_loss": loss}, name="fit/validation").found == [("divergence", "epoch_loss", 25)]
+
+
+def test_an_infinite_first_point_is_not_called_nan():
+    assert Run({"loss": [np.inf] * 3}).incident.headline == "Infinite at step 0"
 
 
 def test_a_climb_that_ends_in_nan_reports_both_and_the_climb_first():

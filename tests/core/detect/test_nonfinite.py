@@ -36,6 +36,15 @@ def test_a_nan_validation_loss_is_critical_once_it_persists(count, patience, ver
     assert (run.verdict, run.found) == (verdict, [("nonfinite", "val_loss", 20)])
 
 
+def test_nans_written_for_epochs_without_validation_stop_counting_once_they_prove_regular():
+    validation = np.where(np.arange(60) % 5 == 4, CALM[:60], np.nan)
+    run = Run({"loss": CALM[:60], "val_loss": validation})
+    assert (run.verdict, [anomaly.recovered_step for anomaly in run.anomalies]) == ("warning", [9])
+
+    broken = Run({"loss": CALM[:60], "val_loss": changed(validation, 40, np.nan)})
+    assert (broken.verdict, broken.incident.first_step) == ("failed", 44)
+
+
 def test_ranks_that_repeat_one_nan_validation_count_once():
     assert Run({"val_loss": ([1, 2, 3, 3, 3, 3], [1, 0.9, *[np.nan] * 4])}).verdict == "warning"
 

@@ -10,13 +10,16 @@ from tests.support.judging import Run, learning, times
 
 NAMES = {
     Role.TRAINING_LOSS: "loss|Loss/train|train_loss_step|total_loss_1|Losses/TotalLoss|lm loss|avg loss|cost|trainLoss",
-    Role.LOSS_TERM: "loss_cls|train/box_loss|loss/kl|cross_entropy_loss|xent|mse|objective|gen_loss|loss_3d",
-    Role.VALIDATION_LOSS: "val_loss|eval/loss|Loss/Test|EvalStats/avg_loss|validation/lm loss value|val_mae",
-    Role.ADVERSARIAL_LOSS: "Loss/D|errG|g_loss|discriminator_loss|Losses/Value Loss|losses/qf1_loss|actor_loss",
+    Role.LOSS_TERM: "loss_cls|train/box_loss|loss/kl|cross_entropy_loss|xent|mse|objective|gen_loss|loss_3d|err/train"
+    "|train/L_total|error",
+    Role.VALIDATION_LOSS: "val_loss|eval/loss|Loss/Test|EvalStats/avg_loss|validation/lm loss value|val_mae|va_loss",
+    Role.ADVERSARIAL_LOSS: "Loss/D|errG|g_loss|discriminator_loss|Losses/Value Loss|losses/qf1_loss|actor_loss"
+    "|Loss/G/loss|loss_D_A|netD_loss|G_GAN|D_A",
     Role.GRADIENT_NORM: "grad_norm|GradNorm|gnorm|optim/global_norm|grad_2.0_norm_total|l2_norm/grad/global",
-    Role.LEARNING_RATE: "lr|lr-AdamW/pg1|x/lr0|LearningRate|Loss/learning_rate|rate",
+    Role.LEARNING_RATE: "lr|lr-AdamW/pg1|x/lr0|LearningRate|Loss/learning_rate|rate|optim/step_size",
     Role.LOSS_SCALE: "loss_scale|loss scale|amp/scale|grad_scaler",
-    Role.VARIANCE: "bn1.running_var|BatchNorm/moving_variance_1|watch/running_var/loss_head|batch_stats/bn_0/var",
+    Role.VARIANCE: "bn1.running_var|BatchNorm/moving_variance_1|watch/running_var/loss_head|batch_stats/bn_0/var"
+    "|encoder.norm1/var_max|rolling_variance|variance/bn2",
     Role.OTHER: "accuracy|best_val_loss|loss_weight|time/loss_ms|cpu_cost_mean|explained_variance|weight_norm"
     "|exploration_rate|gradient_penalty|running_var/grad|nonfinite_grads||/",
 }
@@ -49,6 +52,9 @@ def test_the_first_matching_override_wins_over_name_and_context():
         ("run", ["nll_loss", "kl_loss", "mae"], "training_loss"),
         ("run", ["nll_loss", "loss"], "loss_term"),
         ("fit/validation", ["epoch_loss", "evaluation_loss_vs_iterations"], "validation_loss"),
+        ("run", ["batch_cost", "loss"], "other"),
+        ("run", ["cost", "loss_cls"], "training_loss"),
+        ("run", ["loss", "G_GAN", "D_real"], "adversarial_loss"),
         ("test", ["loss", "val_loss"], "training_loss"),
     ],
 )

@@ -68,7 +68,7 @@ def test_the_story_tells_the_order_and_the_steps_of_warning():
     run = Run({"loss": CLIMBING})
     onset = run.incident.first_step
     assert run.diagnosis.story == (
-        f"First loss began to diverge at step {onset}. Then loss went non-finite at step 660. "
+        f"First loss began to diverge at step {onset}. Then loss became NaN at step 660. "
         f"The first sign came {660 - onset} steps before the NaN."
     )
 

@@ -22,6 +22,8 @@ RECORD: Final = np.dtype(
         # `usual` is the mean change between points, which a trend hardly touches.
         *HEAD,
         ("value", np.float64),
+        # `usual` is this between episodes, and lags it in one, so as not to absorb the rise that it measures.
+        ("recent", np.float64),
         ("level", np.float64),
         ("cusum", np.float64),
         # Over the open episode.
@@ -35,9 +37,11 @@ RECORD: Final = np.dtype(
 
 
 _OPENING_POINTS: Final = 20
-# In usual changes: where the CUSUM starts to climb, and the mean that is a blowup (twelve times the variance).
+# An untrained model does equally badly on every batch, so the scatter always grows over the first steps.
+_OPENING_BATCHES: Final = 60
+# In usual changes: where the CUSUM starts to climb, and the mean that is a blowup (sixteen times the variance).
 _DRIFT: Final = 2.0
-_FACTOR: Final = 3.5
+_FACTOR: Final = 4.0
 _MAX_CUSUM: Final = 40.0
 
 
@@ -69,14 +73,15 @@ def follow(
 def _see(record: Record, step: int, value: float) -> None:
     change = abs(value - record.value)
     rate = min(max(8 / record.count, 1 / 128), 0.5)
-    if record.count >= _OPENING_POINTS:
+    if record.count >= (_OPENING_BATCHES if float(step) - record.step <= 1 else _OPENING_POINTS):
         _accumulate(record, step, value, change)
         change = min(change, 4 * record.usual)
     record.count += 1
     if record.signs == 0:
         # Slowly, while the scatter is under suspicion.
-        record.usual += (rate if record.cusum < 8 else rate / 16) * (change - record.usual)
+        record.recent += (rate / 2 if record.cusum < 8 else rate / 16) * (change - record.recent)
         record.level += rate * (value - record.level)
+        record.usual += (1.0 if record.cusum == 0 else 3 / record.count) * (record.recent - record.usual)
 
 
 @part
@@ -105,6 +110,6 @@ def _accumulate(record: Record, step: int, value: float, change: float) -> None:
     mean_change, size = record.change_sum / points, abs(record.level_at_onset)
     shift = record.value_sum / points - record.level_at_onset
     mean_holds = -0.25 * size - mean_change / 4 < shift < min(0.75 * mean_change, 1.5 * size + record.usual)
-    matters = mean_change > max(0.15 * size, 0.02 * (record.start - record.level_at_onset))
+    matters = mean_change > max(0.15 * size, 0.01 * (record.start - record.level_at_onset))
     if mean_change > _FACTOR * record.usual and mean_holds and matters:
         record.signs = BLOWN_UP

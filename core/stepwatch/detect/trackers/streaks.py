@@ -25,10 +25,15 @@ RECORD: Final = np.dtype(
         ("streak", np.int32),
         ("good_streak", np.int32),
         ("episodes", np.int32),
+        # The last streak that a good point ended, and that length once it has come twice in a row.
+        ("last_gap", np.int32),
+        ("placeholders", np.int32),
         # Settings: the signs to report, the streak that is REPEATED, and one of the manners below.
         ("wanted", np.uint16),
         ("patience", np.int32),
         ("manner", np.uint8),
+        # Whether bad points at regular intervals may only mean that nothing was measured.
+        ("placeholders_allowed", np.bool_),
     ]
 )
 
@@ -80,7 +85,10 @@ def _see_good(record: Record, value: float) -> None:
         record.start = record.usual = value
     record.usual += 0.25 * (value - record.usual)
     record.count += 1
-    record.streak = 0
+    if record.placeholders_allowed and record.streak == record.last_gap > 0:
+        # Validation every fifth epoch, with NaN written for the epochs between.
+        record.placeholders, record.signs = record.streak, 0
+    record.last_gap, record.streak = record.streak, 0
     if record.signs:
         record.good_streak += 1
         doublings = min(record.episodes - 1, _MAX_DOUBLINGS) if record.manner == RELAPSING else 0
@@ -90,7 +98,10 @@ def _see_good(record: Record, value: float) -> None:
 
 @part
 def _see_bad(record: Record, step: int) -> None:
-    if record.streak == 0:
+    if record.streak < record.placeholders:
+        record.streak += 1
+        return
+    if record.streak == record.placeholders:
         if not record.signs:
             set_onset(record, step)
         record.mark, record.before_mark = step, record.step
@@ -102,7 +113,7 @@ def _see_bad(record: Record, step: int) -> None:
     record.good_streak = 0
 
     signs = 0 if record.manner == SKIPPING and record.episodes > _MAX_REPORTED_SKIPS else ONCE
-    if record.streak >= record.patience:
+    if record.streak - record.placeholders >= record.patience:
         signs |= REPEATED
     if record.streak >= (_LASTING_POINTS if record.count else _LASTING_POINTS_AT_START):
         signs |= LASTING

@@ -16,6 +16,7 @@ from stepwatch.detect.trackers.compiling import entry, part
 from stepwatch.detect.trackers.loss.baseline import accumulate, draw_line, learn
 from stepwatch.detect.trackers.loss.jumps import compare_with_scatter, look_for_explosion, report_early_spike
 from stepwatch.detect.trackers.loss.levels import fill_block
+from stepwatch.detect.trackers.loss.oddities import has_plunged, is_running_sum
 from stepwatch.detect.trackers.loss.record import OPENING_POINTS, RECORD, close_episode
 from stepwatch.detect.trackers.state import LARGEST, Indices, Record, Records, starts_over
 
@@ -62,13 +63,16 @@ def _begin(record: Record, step: int, value: float) -> None:
     record.first_step, record.count, record.signed = step, 1, value < 0
     record.start = record.usual = record.level = record.best = value
     record.change = record.noise = record.roughness = record.scatter = record.block_sum = 0.0
-    record.outliers = record.block_points = record.stairs = 0
+    record.outliers = record.block_points = record.stairs = record.additions = 0
+    record.opening_size = abs(value)
     record.jumped = record.glides = record.doubled_early = False
     draw_line(record)
 
 
 @part
 def _see(record: Record, step: int, value: float) -> None:
+    if is_running_sum(record, value) or has_plunged(record, step, value):
+        return
     record.signed |= value < 0
     had_signs = record.signs != 0
     accumulate(record, step, value)

@@ -66,10 +66,16 @@ def _weigh_blocks(record: Record) -> None:
     is_soaring = blocks[0] > 4 * span and blocks[0] > blocks[1] > blocks[2] > blocks[3] > 0.4 * span
     if is_soaring and manifold and (blocks[0] > 50 * span or not _is_opening(record)):
         record.signs |= RAISED | DIVERGED
+        # Overfitting slows down as it goes.
+        record.signs |= RUNAWAY * (
+            blocks[1] > _VAST * span and blocks[0] > 8 * blocks[3] and record.count_at_onset >= 5
+        )
 
-    if record.lost_blocks >= 6 and manifold and has_learned(record) and lately > 0.7 * (record.start - record.best):
-        flat = _is_flat(record, 6, 2.0 if lately > _VAST * record.unit else 1.3)
-        record.signs |= STUCK * (flat and record.leap > 0.6 * lately and not _is_recovering(record, 6))
+    is_past_start = has_learned(record) and blocks[0] > 1.5 * span and not _is_opening(record)
+    if is_past_start and manifold and _is_climbing(record, 6):
+        record.signs |= RAISED | DIVERGED
+
+    record.signs |= STUCK * _is_stuck(record, lately)
 
     # Broken within its first point: up from there, and pinned at the ceiling of a clipped loss.
     is_pinned = lately > 0.2 * record.unit and _is_flat(record, BLOCKS, 1.1)
@@ -79,12 +85,29 @@ def _weigh_blocks(record: Record) -> None:
 
 
 @part
+def _is_stuck(record: Record, lately: float) -> bool:
+    """Whether it leapt back to about where it began, or past that, and stayed. A smaller leap has to be cleaner."""
+    if record.lost_blocks < 6 or not has_learned(record) or lately <= 0.7 * (record.start - record.best):
+        return False
+    if _is_manifold(record, lately):
+        within, sudden = 2.0 if lately > _VAST * record.unit else 1.3, 0.6
+    elif lately > 0.7 * record.unit and record.count_at_onset >= 5:
+        within, sudden = 1.1, 0.85
+    else:
+        return False
+    return bool(_is_flat(record, 6, within) and record.leap > sudden * lately and not _is_recovering(record, 6))
+
+
+@part
 def _blocks_needed(record: Record, lately: float) -> int:
     """The further past its start the loss is, the less there is to wait for."""
     span, manifold = span_of(record), _is_manifold(record, lately)
     crept_up = record.episode_blocks >= record.lost_blocks + BLOCKS // 2
     if lately > _VAST * span or (manifold and crept_up and lately > 0.6 * span):
         needed = BLOCKS // 2
+    elif has_learned(record) and lately > 0.85 * (record.start - record.best) and _is_flat(record, 5, 1.1):
+        # Back at chance. After new data or a warm restart, it would be learning again.
+        needed = 5
     elif manifold and lately > 1.5 * span:
         needed = BLOCKS * 3 // 4
     elif manifold or (has_learned(record) and lately > 0.7 * record.unit):
@@ -156,6 +179,14 @@ def _is_flat(record: Record, blocks: int, within: float) -> bool:
     for age in range(blocks):
         highest = max(highest, record.blocks[age])
     return bool(record.episode_blocks >= blocks and highest < within * _lowest(record, blocks))
+
+
+@part
+def _is_climbing(record: Record, blocks: int) -> bool:
+    for age in range(1, blocks):
+        if record.blocks[age - 1] < 1.1 * record.blocks[age]:
+            return False
+    return bool(record.episode_blocks >= blocks)
 
 
 @part

@@ -33,6 +33,12 @@ RECORD: Final = np.dtype(
         ("glides", np.bool_),
         # How often it has gone from standing still to another level in one step.
         ("stairs", np.int32),
+        # How many of its first changes each added about its first value, as those of a running sum do.
+        ("additions", np.int32),
+        # The greatest magnitude among its first points, and where it fell far below minus that.
+        ("opening_size", np.float64),
+        ("before_fall", np.int64),
+        ("fall", np.int64),
         # A moving mean, and about its lowest. `usual` lies between them, and rises to a level that has been accepted.
         ("level", np.float64),
         ("best", np.float64),
