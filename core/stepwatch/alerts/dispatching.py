@@ -39,6 +39,7 @@ class Dispatcher:
         self._ended: deque[tuple[Lease, Outcome]] = deque()
         self._last = Turn(next_at=0.0)
         self._last_at = -math.inf
+        self._hurry = False
 
     def start(self) -> None:
         self._thread.start()
@@ -58,9 +59,16 @@ class Dispatcher:
             surviving(lambda: self._outbox.record(list(self._ended), time.time()))
 
     def drain(self, timeout_seconds: float) -> bool:
-        deadline = time.time() + timeout_seconds
+        # For the background thread's turns too: one that let a digest go on gathering would end the wait early.
+        self._hurry = True
+        try:
+            return self._wait_until_sent(time.time() + timeout_seconds)
+        finally:
+            self._hurry = False
+
+    def _wait_until_sent(self, deadline: float) -> bool:
         while True:
-            turned = surviving(lambda: self._turn(hurry=True))
+            turned = surviving(self._turn)
             with self._turn_lock:
                 last, idle = self._last, not self._under_way
             if turned and idle and last.next_at > deadline:
@@ -88,11 +96,11 @@ class Dispatcher:
         with self._database.read() as connection:
             return events.newest_id(connection) > self._last.event_id
 
-    def _turn(self, *, hurry: bool = False) -> None:
+    def _turn(self) -> None:
         with self._turn_lock:
             ended = list(self._ended)
             under_way = self._under_way - {lease for lease, _ in ended}
-            turn = self._outbox.turn(time.time(), ended, under_way, hurry=hurry)
+            turn = self._outbox.turn(time.time(), ended, under_way, hurry=self._hurry)
             for _ in ended:
                 self._ended.popleft()
             self._under_way = under_way | set(turn.leases)

@@ -73,7 +73,7 @@ def test_a_url_can_come_from_a_variable(monkeypatch):
 
 def test_without_apprise_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(StepwatchError, match=r"--webhook: .*stepwatch\[apprise\]"):
+    with pytest.raises(StepwatchError, match=r"--webhook: .*apprise extra"):
         configured(AlertSettings(), ["mailto://me@example.org"], None)
 
 
