@@ -92,7 +92,7 @@ def describe(runs: Sequence[RunReport]) -> Iterator[str]:
 
 def _incident(report: IncidentReport, *, explained: bool) -> Iterator[str]:
     incident, diagnosis = report.incident, report.diagnosis
-    yield _detail(incident.headline + ("" if incident.state is IncidentState.OPEN else f" ({incident.state})"))
+    yield _detail(incident.headline + (" (superseded)" if incident.state is IncidentState.SUPERSEDED else ""))
     if not explained:
         return
     kinds = list(dict.fromkeys(anomaly.kind for anomaly in incident.anomalies))

@@ -49,7 +49,13 @@ def test_a_message_says_what_happened_why_and_where_to_go_back_to(database, logd
 
     assert send(chat.url, alerts(database)[0]) == Delivered()
     said = str(chat.messages)
-    for part in ("sweep/a failed", "step 40", "train/loss became NaN after about 1.", "Likely cause", "model.ckpt-30"):
+    for part in (
+        "sweep/a failed",
+        "step 40",
+        "train/loss became NaN; it had been about 1.",
+        "Likely cause",
+        "model.ckpt-30",
+    ):
         assert part in said
     assert f"{DASHBOARD}/run?name=sweep%2Fa" in said
 

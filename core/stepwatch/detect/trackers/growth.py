@@ -10,7 +10,6 @@ from typing import Final
 import numpy as np
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.trackers.compiling import entry, part
 from stepwatch.detect.trackers.state import (
     BLOWN_UP,
     EXPLODED,
@@ -25,6 +24,7 @@ from stepwatch.detect.trackers.state import (
     set_onset,
     starts_over,
 )
+from stepwatch.kernels import kernel_part, lean_kernel
 
 RECORD: Final = np.dtype(
     [
@@ -57,7 +57,7 @@ _POINTS_TO_RECOVER: Final = 5
 _MAX_INITIAL_POINTS: Final = 10
 
 
-@entry
+@lean_kernel
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -82,7 +82,7 @@ def follow(
     return len(steps)
 
 
-@part
+@kernel_part
 def _begin(record: Record, step: int, value: float) -> None:
     record.first_step, record.count, record.initial_points = step, 1, 1
     record.signs, record.in_episode = 0, False
@@ -90,14 +90,14 @@ def _begin(record: Record, step: int, value: float) -> None:
     record.latest = record.baseline = record.peak = math.log(value)
 
 
-@part
+@kernel_part
 def _open(record: Record, step: int) -> None:
     set_onset(record, step)
     record.usual = math.exp(record.baseline)
     record.in_episode, record.high_points, record.calm_points, record.episode_peak = True, 0, 0, -math.inf
 
 
-@part
+@kernel_part
 def _see_negative(record: Record, step: int) -> None:
     if not record.is_gradient:
         if not record.signs:
@@ -106,7 +106,7 @@ def _see_negative(record: Record, step: int) -> None:
         record.signs |= NEGATIVE
 
 
-@part
+@kernel_part
 def _see(record: Record, step: int, size: float) -> None:
     previous, record.latest = record.latest, size
     if size == previous and step == record.step:
@@ -124,7 +124,7 @@ def _see(record: Record, step: int, size: float) -> None:
     record.count += 1
 
 
-@part
+@kernel_part
 def _judge(record: Record, step: int, size: float, previous: float) -> None:
     growth, over_peak = size - record.baseline, size - record.peak
     if growth < (_LOG_5 if record.is_gradient else _LOG_2) or (record.is_gradient and over_peak < 0):
@@ -162,7 +162,7 @@ def _judge(record: Record, step: int, size: float, previous: float) -> None:
         record.signs |= EXPLODED
 
 
-@part
+@kernel_part
 def _learn(record: Record, size: float) -> None:
     per_point = 1 / record.count
     if not record.signs & BLOWN_UP:

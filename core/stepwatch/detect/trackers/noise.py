@@ -6,7 +6,6 @@ from typing import Final
 import numpy as np
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.trackers.compiling import entry, part
 from stepwatch.detect.trackers.state import (
     BLOWN_UP,
     HEAD,
@@ -16,6 +15,7 @@ from stepwatch.detect.trackers.state import (
     Records,
     set_onset,
 )
+from stepwatch.kernels import kernel_part, lean_kernel
 
 RECORD: Final = np.dtype(
     [
@@ -45,7 +45,7 @@ _FACTOR: Final = 4.0
 _MAX_CUSUM: Final = 40.0
 
 
-@entry
+@lean_kernel
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -69,7 +69,7 @@ def follow(
     return len(steps)
 
 
-@part
+@kernel_part
 def _see(record: Record, step: int, value: float) -> None:
     change = abs(value - record.value)
     rate = min(max(8 / record.count, 1 / 128), 0.5)
@@ -84,7 +84,7 @@ def _see(record: Record, step: int, value: float) -> None:
         record.usual += (1.0 if record.cusum == 0 else 3 / record.count) * (record.recent - record.usual)
 
 
-@part
+@kernel_part
 def _accumulate(record: Record, step: int, value: float, change: float) -> None:
     width = change / record.usual
     if record.cusum == 0:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stepwatch.detect.findings import Sign
-from stepwatch.detect.trackers.compiling import part
+from stepwatch.kernels import kernel_part
 
 # Numba's records have the fields of their dtype as attributes, which no static type can say.
 Record = Any
@@ -63,14 +63,14 @@ HEAD: Final = [
 ]
 
 
-@part
+@kernel_part
 def set_onset(record: Record, step: int) -> None:
     record.onset = record.mark = step
     record.before_onset = record.before_mark = record.step
     record.count_at_onset = record.count
 
 
-@part
+@kernel_part
 def starts_over(record: Record, step: int) -> bool:
     """Whether the steps went back by more than half, as when one file holds several trainings."""
     return bool(step < record.step and float(step) - record.first_step <= (float(record.step) - record.first_step) / 2)

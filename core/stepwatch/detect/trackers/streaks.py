@@ -6,7 +6,6 @@ from typing import Final
 import numpy as np
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.trackers.compiling import entry, part
 from stepwatch.detect.trackers.state import (
     HEAD,
     LARGEST,
@@ -18,6 +17,7 @@ from stepwatch.detect.trackers.state import (
     Records,
     set_onset,
 )
+from stepwatch.kernels import kernel_part, lean_kernel
 
 RECORD: Final = np.dtype(
     [
@@ -55,7 +55,7 @@ _MAX_REPORTED_SKIPS: Final = 1000
 _MIN_GOOD_POINTS: Final = 2
 
 
-@entry
+@lean_kernel
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -79,7 +79,7 @@ def follow(
     return len(steps)
 
 
-@part
+@kernel_part
 def _see_good(record: Record, value: float) -> None:
     if record.count == 0:
         record.start = record.usual = value
@@ -96,7 +96,7 @@ def _see_good(record: Record, value: float) -> None:
             record.signs = 0
 
 
-@part
+@kernel_part
 def _see_bad(record: Record, step: int) -> None:
     if record.streak < record.placeholders:
         record.streak += 1

@@ -12,18 +12,18 @@ loss has stayed too high for too long without coming down.
 import math
 
 from stepwatch.batch import Floats, Ints
-from stepwatch.detect.trackers.compiling import entry, part
 from stepwatch.detect.trackers.loss.baseline import accumulate, draw_line, learn
 from stepwatch.detect.trackers.loss.jumps import compare_with_scatter, look_for_explosion, report_early_spike
 from stepwatch.detect.trackers.loss.levels import fill_block
 from stepwatch.detect.trackers.loss.oddities import has_plunged, is_running_sum
 from stepwatch.detect.trackers.loss.record import OPENING_POINTS, RECORD, close_episode
 from stepwatch.detect.trackers.state import LARGEST, Indices, Record, Records, starts_over
+from stepwatch.kernels import kernel_part, lean_kernel
 
 __all__ = ["RECORD", "follow"]
 
 
-@entry
+@lean_kernel
 def follow(
     records: Records, rows: Indices, tag_ids: Indices, steps: Ints, values: Floats, position: int, learning: bool
 ) -> int:
@@ -47,7 +47,7 @@ def follow(
     return len(steps)
 
 
-@part
+@kernel_part
 def _begins_anew(record: Record, step: int, value: float) -> bool:
     if record.count == 1:
         # Many scripts divide their first, single loss by the logging interval.
@@ -57,7 +57,7 @@ def _begins_anew(record: Record, step: int, value: float) -> bool:
     return starts_over(record, step) and abs(value - record.value) > 0.25 * record.unit + 3 * record.noise
 
 
-@part
+@kernel_part
 def _begin(record: Record, step: int, value: float) -> None:
     close_episode(record)
     record.first_step, record.count, record.signed = step, 1, value < 0
@@ -69,7 +69,7 @@ def _begin(record: Record, step: int, value: float) -> None:
     draw_line(record)
 
 
-@part
+@kernel_part
 def _see(record: Record, step: int, value: float) -> None:
     if is_running_sum(record, value) or has_plunged(record, step, value):
         return

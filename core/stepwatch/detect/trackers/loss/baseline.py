@@ -1,6 +1,5 @@
 """Learns what is normal for a loss, and dates its departures from that."""
 
-from stepwatch.detect.trackers.compiling import part
 from stepwatch.detect.trackers.loss.record import (
     BLOCKS,
     MAX_OUTLIERS,
@@ -12,9 +11,10 @@ from stepwatch.detect.trackers.loss.record import (
     unit_at,
 )
 from stepwatch.detect.trackers.state import SPIKE, WORSE, Record
+from stepwatch.kernels import kernel_part
 
 
-@part
+@kernel_part
 def accumulate(record: Record, step: int, value: float) -> None:
     """A CUSUM of clipped excesses, so that neither one tall point nor one dip decides where a rise began."""
     unit, progress = unit_at(record, record.usual), record.start - record.best
@@ -31,7 +31,7 @@ def accumulate(record: Record, step: int, value: float) -> None:
         _review(record)
 
 
-@part
+@kernel_part
 def _review(record: Record) -> None:
     """Accept a level that has stopped rising well short of the line, as after a change of curriculum."""
     ceiling = record.line if record.signs < WORSE else (record.best + record.line) / 2
@@ -42,7 +42,7 @@ def _review(record: Record) -> None:
     record.next_review = record.count + max(BLOCKS, record.count // 8)
 
 
-@part
+@kernel_part
 def learn(record: Record, value: float) -> None:
     record.count += 1
     per_point = 1 / record.count
@@ -85,7 +85,7 @@ def learn(record: Record, value: float) -> None:
         record.glides = record.start - record.level > 0.1 * record.unit + 4 * record.noise
 
 
-@part
+@kernel_part
 def draw_line(record: Record) -> None:
     unit = record.unit = unit_at(record, record.best)
     progress = record.start - record.best

@@ -1,6 +1,5 @@
 """Compares each point of a loss with the recent scatter, to find jumps, spikes and explosions."""
 
-from stepwatch.detect.trackers.compiling import part
 from stepwatch.detect.trackers.loss.record import (
     BLOCKS,
     MAX_OUTLIERS,
@@ -22,9 +21,10 @@ from stepwatch.detect.trackers.state import (
     WORSE,
     Record,
 )
+from stepwatch.kernels import kernel_part
 
 
-@part
+@kernel_part
 def compare_with_scatter(record: Record, step: int, value: float) -> None:
     unit = unit_at(record, record.level)
     height = (value - record.level) / unit
@@ -67,7 +67,7 @@ def compare_with_scatter(record: Record, step: int, value: float) -> None:
         record.signs |= TOWERING_SPIKE * (height > 100 * max(scatter, 1.0))
 
 
-@part
+@kernel_part
 def _has_climbed(record: Record) -> bool:
     """Whether the rise so far would be worth dating even beside a jump that dwarfs it."""
     if has_learned(record):
@@ -75,7 +75,7 @@ def _has_climbed(record: Record) -> bool:
     return bool(record.level > record.best + (record.factor - 1) * record.unit)
 
 
-@part
+@kernel_part
 def _is_material(record: Record, value: float, height: float) -> bool:
     """A loss near zero can leap many times over and still be near zero."""
     # Single batches differ by this much for dull reasons, such as a random input size.
@@ -88,7 +88,7 @@ def _is_material(record: Record, value: float, height: float) -> bool:
     return bool((height > 0.5 and lost > enough) or (height > 100 and lost > 0.02))
 
 
-@part
+@kernel_part
 def _widen_scatter(record: Record) -> None:
     """An outlier stays out of the baseline, but makes the next of its size less of a surprise."""
     limit = 100.0
@@ -97,7 +97,7 @@ def _widen_scatter(record: Record) -> None:
     record.scatter = max(record.scatter, min(record.outlier_peak, limit))
 
 
-@part
+@kernel_part
 def report_early_spike(record: Record) -> None:
     """Once the loss has shown itself smooth, as an episode that the next calm point ends."""
     is_smooth = jitter_of(record) < 0.1
@@ -108,7 +108,7 @@ def report_early_spike(record: Record) -> None:
         record.signs, record.cusum, record.next_review = EARLY_SPIKE, 1e-9, record.count + BLOCKS
 
 
-@part
+@kernel_part
 def look_for_explosion(record: Record, value: float) -> None:
     """Far enough beyond anything seen, a few points are proof."""
     height = (value - record.best) / span_of(record)

@@ -3,7 +3,6 @@
 import math
 from typing import Final
 
-from stepwatch.detect.trackers.compiling import part
 from stepwatch.detect.trackers.loss.record import (
     BLOCKS,
     OPENING_POINTS,
@@ -18,6 +17,7 @@ from stepwatch.detect.trackers.state import (
     WORSE,
     Record,
 )
+from stepwatch.kernels import kernel_part
 
 # Eight blocks are a sixth of the points so far, and from 8 to 256 of them.
 _BLOCKS_SO_FAR: Final = 48
@@ -26,7 +26,7 @@ _MAX_BLOCK_POINTS: Final = 32
 _VAST: Final = 10.0
 
 
-@part
+@kernel_part
 def fill_block(record: Record, value: float) -> None:
     record.block_sum += value
     record.block_points += 1
@@ -49,7 +49,7 @@ def fill_block(record: Record, value: float) -> None:
         _weigh_blocks(record)
 
 
-@part
+@kernel_part
 def _weigh_blocks(record: Record) -> None:
     span, lately = span_of(record), _lowest(record, BLOCKS // 2)
     record.plateau = max(record.plateau, lately)
@@ -84,7 +84,7 @@ def _weigh_blocks(record: Record) -> None:
         record.line = min(record.line, record.best + lately / 2)
 
 
-@part
+@kernel_part
 def _is_stuck(record: Record, lately: float) -> bool:
     """Whether it leapt back to about where it began, or past that, and stayed. A smaller leap has to be cleaner."""
     if record.lost_blocks < 6 or not has_learned(record) or lately <= 0.7 * (record.start - record.best):
@@ -98,7 +98,7 @@ def _is_stuck(record: Record, lately: float) -> bool:
     return bool(_is_flat(record, 6, within) and record.leap > sudden * lately and not _is_recovering(record, 6))
 
 
-@part
+@kernel_part
 def _blocks_needed(record: Record, lately: float) -> int:
     """The further past its start the loss is, the less there is to wait for."""
     span, manifold = span_of(record), _is_manifold(record, lately)
@@ -122,18 +122,18 @@ def _blocks_needed(record: Record, lately: float) -> int:
     return needed
 
 
-@part
+@kernel_part
 def _is_manifold(record: Record, rise: float) -> bool:
     return bool(rise > (record.factor - 1) * record.unit)
 
 
-@part
+@kernel_part
 def _is_opening(record: Record) -> bool:
     """A loss often leaps in its first few steps and settles, so it gets longer there."""
     return bool(record.count_at_onset < OPENING_POINTS and _is_every_step(record))
 
 
-@part
+@kernel_part
 def _may_be_luck(record: Record, lately: float) -> bool:
     """A noisy loss has good and bad spells, so it has to stay up for more points, unless it has gone flat."""
     points, noise = record.lost_blocks * _block_size(record), record.noise
@@ -154,18 +154,18 @@ def _may_be_luck(record: Record, lately: float) -> bool:
     return bool(points < min(180 * noise / lately, 64.0))
 
 
-@part
+@kernel_part
 def _is_every_step(record: Record) -> bool:
     """Or every epoch, which looks the same."""
     return bool(float(record.onset) - record.before_onset <= 1)
 
 
-@part
+@kernel_part
 def _block_size(record: Record) -> int:
     return int(min(max(record.count_at_onset // _BLOCKS_SO_FAR, 1), _MAX_BLOCK_POINTS))
 
 
-@part
+@kernel_part
 def _lowest(record: Record, blocks: int) -> float:
     lowest = math.inf
     for age in range(blocks):
@@ -173,7 +173,7 @@ def _lowest(record: Record, blocks: int) -> float:
     return lowest
 
 
-@part
+@kernel_part
 def _is_flat(record: Record, blocks: int, within: float) -> bool:
     highest = -math.inf
     for age in range(blocks):
@@ -181,7 +181,7 @@ def _is_flat(record: Record, blocks: int, within: float) -> bool:
     return bool(record.episode_blocks >= blocks and highest < within * _lowest(record, blocks))
 
 
-@part
+@kernel_part
 def _is_climbing(record: Record, blocks: int) -> bool:
     for age in range(1, blocks):
         if record.blocks[age - 1] < 1.1 * record.blocks[age]:
@@ -189,7 +189,7 @@ def _is_climbing(record: Record, blocks: int) -> bool:
     return bool(record.episode_blocks >= blocks)
 
 
-@part
+@kernel_part
 def _is_recovering(record: Record, blocks: int) -> bool:
     """Whether it is falling now, or has come well down from its plateau without settling."""
     newer = older = 0.0

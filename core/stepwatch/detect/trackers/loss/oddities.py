@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from stepwatch.detect.trackers.compiling import part
 from stepwatch.detect.trackers.loss.record import OPENING_POINTS, close_episode, open_episode
 from stepwatch.detect.trackers.state import DIVERGED, EXPLODED, NEGATIVE, Record
+from stepwatch.kernels import kernel_part
 
 _ADDITIONS: Final = 5
 # Times the size of the first points.
@@ -12,7 +12,7 @@ _FAR: Final = 10.0
 _BOTTOMLESS: Final = 1e6
 
 
-@part
+@kernel_part
 def is_running_sum(record: Record, value: float) -> bool:
     """Whether it is a total that the script has not divided: 1, 2, 3, ... times its first value."""
     if record.additions >= _ADDITIONS:
@@ -25,7 +25,7 @@ def is_running_sum(record: Record, value: float) -> bool:
     return bool(record.additions >= _ADDITIONS)
 
 
-@part
+@kernel_part
 def has_plunged(record: Record, step: int, value: float) -> bool:
     """A loss with no lower bound, such as a cross-entropy with labels above 1, can diverge downwards."""
     if record.count < OPENING_POINTS:

@@ -5,12 +5,12 @@ from typing import Final
 
 import numpy as np
 
-from stepwatch.detect.trackers.compiling import part
 from stepwatch.detect.trackers.state import (
     HEAD,
     Record,
     set_onset,
 )
+from stepwatch.kernels import kernel_part
 
 BLOCKS: Final = 8
 # Fewer points than this say little about the scatter.
@@ -84,31 +84,31 @@ RECORD: Final = np.dtype(
 )
 
 
-@part
+@kernel_part
 def unit_at(record: Record, level: float) -> float:
     if record.signed:
         return float(max((record.start - record.best) / 2, abs(record.best) / 2, 4 * record.noise))
     return level
 
 
-@part
+@kernel_part
 def span_of(record: Record) -> float:
     """The size of all that the loss has done while it was well."""
     return float(max(record.unit, record.start - record.best))
 
 
-@part
+@kernel_part
 def jitter_of(record: Record) -> float:
     """Near 0 for a mean over many samples; up to 1 for a few samples, whose losses have a long tail."""
     return float(min(record.noise / unit_at(record, record.level), 1.0))
 
 
-@part
+@kernel_part
 def has_learned(record: Record) -> bool:
     return bool(record.start - record.best >= _REAL_PROGRESS * record.unit + record.noise)
 
 
-@part
+@kernel_part
 def open_episode(record: Record, step: int) -> None:
     close_episode(record)
     set_onset(record, step)
@@ -117,7 +117,7 @@ def open_episode(record: Record, step: int) -> None:
     record.next_review = record.count + max(BLOCKS, record.count // 8)
 
 
-@part
+@kernel_part
 def close_episode(record: Record) -> None:
     record.cusum = record.plateau = record.leap = 0.0
     record.signs = record.episode_blocks = record.lost_blocks = record.huge_points = 0
