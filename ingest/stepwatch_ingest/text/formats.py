@@ -16,9 +16,14 @@ _JUDGED_ROWS: Final = 200
 _JUDGED_LINE_CHARS: Final = 1000
 _TABLE_EXTENSIONS: Final = ("csv", "tsv", "json", "jsonl", "ndjson")
 _LOG_EXTENSIONS: Final = ("log", "out", "err")
+# Control characters that no terminal output has. Zeros are left by a rotation that truncates.
+_BINARY: Final = re.compile(r"[\x01-\x06\x10-\x1a]")
+_MAX_STRAY_CONTROLS: Final = 10
 _LINE_END: Final = re.compile(r"\r\n?|\n")
 _JSON_START: Final = re.compile(r'(?:\s*(?://|```)[^\r\n]*[\r\n])*\s*(?:\{\s*"|\[\s*\{)')
-_JSON_KEY: Final = re.compile(r'"([^"\\]{1,100})"\s*:\s*(\[\s*[-\d"NIn\[]|\{\s*"0"|[-\dNI]|"[-\dNI])')
+_JSON_KEY: Final = re.compile(
+    r'"([^"\\]{1,100})"\s*:\s*(\[\s*[-\d"NIn\[{]|\{\s*"(?:0|steps|values|timestamps)"|[-\dNI]|"[-\dNI])'
+)
 # Data sets lack these. A log's preamble has them, even if it is source code or a flood of warnings.
 _SIGN_OF_TRAINING: Final = re.compile(
     r"(?i:loss|cost|epoch|step|iter|episode)[\w'\"]{0,20}(?: ?[:=(\[|\t]|\s+[-#]?\d|  )"
@@ -27,6 +32,9 @@ _SIGN_OF_TRAINING: Final = re.compile(
 )
 _BARE_NUMBERS: Final = re.compile(r"(?i)[-+.,;\d\snaife]+")
 _COLUMNS: Final = re.compile(r"(?i)[# ]{0,40}(?:step|iter|epoch)\w{0,6} [\w /]{0,200}loss[\w /]{0,200}[\r\n]+ *\d")
+_LIST_OF_NUMBERS: Final = re.compile(r"\[[\s\[]*[-\dN]")
+# One indented object after another, which is not JSON but reads well as a log.
+_APPENDED_OBJECTS: Final = re.compile(r'(?i)loss\w{0,20}": [^{}\[\]]{0,2000}\n\},?\s*\{\s*\n')
 _LIST_OF_RECORDS: Final = re.compile(r'\[\s*\{|^\s*\{\s*"\d+"\s*:\s*\{')
 _PROGRESS_LINE: Final = re.compile(r"(?i)(?:step|iter|epoch)\w{0,6}\W{1,4}\d.{0,200}loss\w{0,20}\W{1,4}(?:\d|nan)")
 
@@ -50,6 +58,8 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
     raw = file.read(0, HEAD_BYTES)
     head = as_utf8(raw, encoding_of(raw[:4])).decode(errors="replace").removeprefix("\ufeff")
     extension = file_names.extension(file.name)
+    if extension not in _LOG_EXTENSIONS and len(_BINARY.findall(head, 0, _JUDGED_LINE_CHARS)) > _MAX_STRAY_CONTROLS:
+        return None
     if extension not in _LOG_EXTENSIONS:
         head = json_records.as_json(head)
     *lines, tail = _LINE_END.split(head)
@@ -57,6 +67,8 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
     lines = [line for line in ([*lines, tail] if is_ended else lines) if line.strip()]
     is_console = extension not in _TABLE_EXTENSIONS and (extension == "txt" or file_names.is_named_like_log(file.name))
 
+    if extension == "json" and file_names.implied_columns(file.name) and _LIST_OF_NUMBERS.match(head):
+        return Format.JSON_DOCUMENT
     if _JSON_START.match(head):
         found = _json_format(head, lines, tail, file.name, settings, is_console=is_console)
     else:
@@ -67,9 +79,10 @@ def recognise(file: OpenFile, settings: TextSettings) -> str | None:
     if extension == "txt" and not file_names.is_named_like_log(file.name):
         is_console = _SIGN_OF_TRAINING.search(head) is not None
     is_bare = bool(file_names.implied_columns(file.name)) and all(map(_BARE_NUMBERS.fullmatch, lines[:_JUDGED_ROWS]))
-    if is_console or is_bare or _COLUMNS.match(head):
+    if is_console or is_bare or _COLUMNS.match(head) or (head[:1] == "{" and _APPENDED_OBJECTS.search(head)):
         return Format.CONSOLE
-    shows_progress = "json" not in extension and sum(_shows_progress(line, settings) for line in lines) > 1
+    is_json = "json" in extension and not head.startswith("{'")
+    shows_progress = not is_json and sum(_shows_progress(line, settings) for line in lines) > 1
     return Format.CONSOLE if shows_progress else None
 
 

@@ -19,7 +19,7 @@ _GROUPED: Final = {
 }
 _SPACED: Final = re.compile(r"(?<=\d)[ '](?=\d{3})")
 _OTHER_NAN: Final = re.compile(r"(?i)[-+]?(?:nan\.0|nan\(\w*\)|1\.#(?:IND|QNAN)\d*)")
-_OUT_OF: Final = re.compile(r"\[?(\d{1,15}) ?/ ?\d{1,15}\]?")
+_COUNT: Final = re.compile(r"(?i)(?:(?:epoch|step|iter)[a-z]*[ _:]{0,2})?\[?(\d{1,15})(?: ?/ ?\d{1,15})?\]?")
 _MAX_NUMBER_CHARS: Final = 400
 _DATE_FORMATS: Final = ("%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%b %d %Y", "%d-%b-%Y")
 _CLOCK_FORMATS: Final = (" %H:%M:%S.%f", " %H:%M:%S", " %H:%M", "")
@@ -53,10 +53,10 @@ def to_number(text: str, decimal_mark: str = ".") -> float | None:
 
 
 def to_cell(name: str, text: str, decimal_mark: str = ".") -> float | str:
-    """A table's number, or else its text. A counter may come with its total, as in `3/40`."""
+    """A table's number, or else its text. A counter may come with its name and total, as in `Epoch 3/40`."""
     if (number := to_number(text, decimal_mark)) is not None:
         return number
-    return float(match[1]) if (match := _OUT_OF.fullmatch(text)) and words.unit_of(name) else text
+    return float(match[1]) if (match := _COUNT.fullmatch(text)) and words.unit_of(name) else text
 
 
 def to_wall_time(value: str | float, *, is_date: bool) -> float:

@@ -35,7 +35,7 @@ _COUNTERS: Final = {
 }
 _SO_FAR: Final = word_set("cur curr current completed")
 _AROUND_COUNTER: Final = _SO_FAR | word_set(
-    "train training trainer time val valid validation eval test num no id idx index"
+    "train training trainer progress time val valid validation eval test num no id idx index"
 )
 _VALIDATION: Final = word_set(
     "val valid validation validate validating eval evaluation evaluate evaluating test testing dev vali cv holdout"

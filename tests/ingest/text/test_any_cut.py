@@ -25,6 +25,10 @@ PIECES = [
     "".join(f"{steps_log([step])}step {step} | mfu 0.4\nval loss 0.{step}\n" for step in range(60)),
     "".join(f"[step={step}/99]\n  loss=0.{step}\n  grad_norm=1.{step}\n" for step in range(60)),
     "".join(f"\rEpoch 1: 5%|#| {n}/99 [00:01<00:09, 9it/s, loss=0.{n // 2}, val_loss=0.5]" for n in range(99)),
+    "".join(
+        f"\rEpoch {n // 120}: 5%|#| {n % 120 // 2}/60 [00:01<00:09, 9it/s, loss=0.{n % 83 // 3}, val_loss={val}]"
+        for n, val in enumerate(["0.5"] * 150 + ["nan"] * 150 + ["0.0"] * 60)
+    ),
     "".join(BAR.format(step, 100) + TRAINER.format(0.5, step / 100) * (step % 20 == 0) for step in range(100)),
     steps_log(range(40, 80), lambda step: float("nan")),
     "".join(f"---\n| time/ | |\n| total_timesteps | {step} |\n| loss | 0.5 |\n---\n" for step in range(3)),

@@ -54,6 +54,7 @@ def test_a_disguise_changes_nothing(disguise):
         *((text, "nan") for text in ("nan", "-nan", "NaN", "nan.0", "-nan(ind)", "-1.#IND", "1.#QNAN0", "[nan]")),
         *((text, "inf") for text in ("inf", "Infinity", "inf.0", "1.#INF00", "1e999")),
         ("-inf", "-inf"),
+        ("NaN32", "nan"),
         ("1,234.5", "1234.5"),
         ("\u22120.5", "-0.5"),
         (".5", "0.5"),

@@ -39,6 +39,7 @@ OTHERS = {
     "results.csv": SWEEP,
     "export.csv": "run,tag,step,wall_time,value,source\na,loss,1,,0.5,log\n",
     "weights.dat": random.Random(0).randbytes(100_000),
+    "error_test": bytes(range(256)) * 4 + b"\nterminate called after throwing\n",
     "empty.log": "",
 }
 

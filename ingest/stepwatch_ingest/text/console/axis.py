@@ -56,6 +56,8 @@ class Axis(Struct, omit_defaults=True):
     line: int = 0
     # The latest epoch that any line has named.
     epoch: int = ABSENT
+    # One that is named before any step may be a setting: the number of epochs to come.
+    is_epoch_from_preamble: bool = False
     # Whether a crash, an interruption or the loading of a checkpoint was seen since the latest step.
     has_stopped: bool = False
     is_resuming: bool = False
@@ -71,6 +73,14 @@ class Axis(Struct, omit_defaults=True):
         is_explained = self.has_stopped or self.is_resuming
         restarts = 0 if is_explained else self.unexplained_restarts + 1
         return Axis(epoch=self.epoch, has_repeats=self.has_repeats, unexplained_restarts=restarts)
+
+    def enter_epoch(self, epoch: int) -> None:
+        if epoch == self.epoch:
+            return
+        if epoch < self.epoch and self.is_epoch_from_preamble and not self.has_stopped:
+            for stream in self.streams.values():
+                stream.heading_epoch = ABSENT
+        self.epoch, self.is_epoch_from_preamble = epoch, self.step == ABSENT
 
     def place(self, template: Template, position: Position, rank: int, line: int, *, is_counted: bool = True) -> int:
         """The step of a line, or LAGGING or IN_LOOP. Raises Restart, with nothing changed, if it opens a training."""

@@ -2,6 +2,9 @@
 
 import math
 
+import numpy as np
+
+from stepwatch.batch import Ints
 from stepwatch_ingest.text import words
 from stepwatch_ingest.text.console.axis import IN_LOOP
 from stepwatch_ingest.text.console.page import Page
@@ -41,6 +44,24 @@ class Bars:
             elif not is_same or (tag == template.lead and step > step_before and _is_stuck(tag, value)):
                 page.add(line, step, wall_time, [(tag, value)])
                 remember(shown, tag, (value, epoch))
+
+    def see_many(self, template: Template, before: int, lines: Ints) -> bool:
+        """As `see_latest_values` for each of the drawings that follow the line `before`, if nothing is unusual."""
+        state, page, axis, leader = self._state, self._page, self._axis, self._axis.leader
+        position, with_before = page.position(before, template), np.append(before, lines)
+        is_steady = state.watch.is_quiet and not (state.in_loop or axis.has_stopped or axis.is_resuming)
+        is_leading = leader is not None and leader.line == axis.line == state.lines + before
+        if not (is_steady and is_leading and leader and position and leader.count.is_at(position)):
+            return False
+        steps = leader.count.base + page.counters[lines]
+        for tag, slot in zip(template.tags, template.slots, strict=True):
+            values = page.column(with_before, slot)
+            if (changed := (values[1:] != values[:-1]) & ~np.isnan(np.fmax(values[1:], values[:-1]))).any():
+                page.add_series(lines[changed], tag, steps[changed], values[1:][changed])
+                state.shown[tag] = values.item(-1), leader.count.base
+        leader.count.counter, leader.lines = page.counters.item(lines[-1]), leader.lines + len(lines)
+        axis.step = leader.count.step
+        return True
 
     def see_running_means(self, template: Template, line: int, position: Position) -> None:
         """The last drawing is the epoch's result, but a NaN cannot wait for it."""

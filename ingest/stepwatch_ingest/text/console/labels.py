@@ -11,6 +11,7 @@ _MAX_LABEL_CHARS: Final = 160
 _MAX_WORDS: Final = 6
 _WRAPPER: Final = re.compile(r"(?:[Tt]ensor|[Aa]rray|np\.float\d*|Variable|variable|numpy=)$")
 _WRAPPER_NAME: Final = re.compile(r"[\w.<]*$")
+_PAIR: Final = re.compile(r"\('[^']+',$")
 # These match the reversed text, so that they are anchored at the number.
 _ASIDE_REVERSED: Final = re.compile(r"[)\]]([^()\[\]]{1,30})[(\[] ?")
 _NAME_REVERSED: Final = re.compile(r"(?:[\w%*]|[./@+-](?=[\w)])(?<=\w.)| (?=[\w%])|\)\w{1,8}\((?=\w))*")
@@ -92,6 +93,8 @@ def label_before(gap: str, follows_number: bool) -> Label:
     is_bracketed = "(" in opening or "[" in opening
     if is_bracketed and _WRAPPER.search(bare[-12:]) and (name := _WRAPPER_NAME.search(bare[-20:])):
         bare, is_bracketed = bare.removesuffix(name[0]).rstrip("([ "), False
+    # As in `('loss', 0.5)`.
+    bare = bare[:-1] + ":" if bare.endswith("',") and _PAIR.search(bare) else bare
     text = bare.removesuffix("->").removesuffix("=>").rstrip(":= ")
     text = text.removesuffix(" is").removesuffix(" was") if text == bare or text.endswith(" is") else text
     is_explicit = text != bare

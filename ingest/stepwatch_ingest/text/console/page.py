@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from stepwatch_ingest.text.console import columns, patterns
 from stepwatch_ingest.text.console.learning import template_of
 from stepwatch_ingest.text.console.scanner import Lines
 from stepwatch_ingest.text.console.template import Form, Template
-from stepwatch_ingest.text.counting import ABSENT, MAX_STEP
+from stepwatch_ingest.text.counting import ABSENT, MAX_STEP, Position
 from stepwatch_ingest.text.numerals import start_of_hour
 
 _HOUR_SECONDS = 3600
@@ -44,6 +46,14 @@ class Page:
         first, value = int(self._firsts[line]), self._numbers.item
         return [value(first + slot) for slot in template.slots]
 
+    def position(self, line: int, template: Template) -> Position | None:
+        if (counter := self.counters.item(line)) == ABSENT:
+            return None
+        return Position(template.unit, counter, self.epochs.item(line), self.totals.item(line))
+
+    def column(self, lines: Ints, slot: int | Ints) -> Floats:
+        return self._numbers.take(self._firsts[lines] + slot)
+
     def named_values(self, line: int, template: Template) -> list[tuple[str, float]]:
         return list(zip(template.tags, self.values(line, template), strict=True))
 
@@ -61,6 +71,11 @@ class Page:
     def add(self, line: int, step: int, wall_time: float, values: Iterable[tuple[str, float]]) -> None:
         """Make points of values that this line let go, although it may not hold them."""
         self._added += [(line, tag, step, wall_time, value) for tag, value in values]
+
+    def add_series(self, lines: Ints, tag: str, steps: Ints, values: Floats) -> None:
+        self._added += zip(
+            lines.tolist(), repeat(tag), steps.tolist(), self._wall_times[lines].tolist(), values.tolist()
+        )
 
     def mark(self) -> tuple[int, int]:
         return len(self._taken_lines), len(self._added)
@@ -94,8 +109,8 @@ class Page:
             self._wall_times[lines],
             self._numbers[self._firsts[lines] + all_slots[fields]],
         )
-        rows = [(line, tag_ids.setdefault(tag, len(tag_ids)), *rest) for line, tag, *rest in self._added]
-        added = list(zip(*rows, strict=True)) or [()] * len(taken)
+        added: list[Sequence[Any]] = list(zip(*self._added, strict=True)) or [()] * len(taken)
+        added[1] = [tag_ids.setdefault(tag, len(tag_ids)) for tag in added[1]]
         # What a line lets go came before the line's own values.
         lines, *merged = (np.concatenate([np.array(a, b.dtype), b]) for a, b in zip(added, taken, strict=True))
         order = lines.argsort(kind="stable")

@@ -175,6 +175,8 @@ class Records:
             # Its counter was printed after it, if at all.
             now = self._borrowed_position()
             step = max(now.counter - 1, 0) if now else number + 1
+        elif axis.leader and ABSENT < held.position.epoch < axis.leader.count.epoch:
+            step = axis.leader.count.first_step
         elif axis.leader and held.position.counter < axis.leader.count.counter:
             step = held.position.counter
         else:

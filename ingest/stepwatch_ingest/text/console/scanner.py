@@ -41,6 +41,7 @@ def _tokenize(
             elif (text[begin] | chars.LOWER_CASE_BIT) in (chars.LOWER_I, chars.LOWER_N):
                 end, value = nonfinite_at(text, begin)
                 is_name = text[end] in (chars.MINUS, chars.SLASH, chars.POINT) and is_letter(text[end + 1])
+                is_name &= before not in (chars.COLON, chars.EQUALS)
                 is_name = is_name and nonfinite_at(text, end + 1)[0] == end + 1
                 kind = NONFINITE_KIND if end > begin and not is_name else 0
             if kind:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stepwatch.batch import Ints
 from stepwatch_ingest.text import words
+from stepwatch_ingest.text.console.bars import Bars
 from stepwatch_ingest.text.console.page import Page
 from stepwatch_ingest.text.console.state import State
 from stepwatch_ingest.text.console.template import Form, Template
@@ -21,6 +22,7 @@ from stepwatch_ingest.text.words import Unit
 
 _MAX_PERIOD_LINES: Final = 256
 _MIN_PERIODS: Final = 12
+_MIN_DRAWINGS: Final = 16
 _SETTLING_PERIODS: Final = 2
 # The first bars of a series may take a crash back, and the last gives the step. Those between change nothing.
 _LEADING_BARS: Final = 4
@@ -29,8 +31,8 @@ _LEADING_BARS: Final = 4
 class Stretches:
     """Indices are into `lines`, the lines of the page that matter."""
 
-    def __init__(self, page: Page, state: State) -> None:
-        self._page, self._state = page, state
+    def __init__(self, page: Page, state: State, bars: Bars) -> None:
+        self._page, self._state, self._bars = page, state, bars
         lines = np.flatnonzero(page.by_line(lambda template: True))
         self.lines = lines = lines[~self._is_inner_bar(lines)]
         self._counters = counters = page.counters[lines]
@@ -47,11 +49,14 @@ class Stretches:
             counted = np.flatnonzero(counters[period:] != ABSENT)
             repeats[period + counted[1:]] &= np.diff(gains[counted]) == 0
         bounds = np.flatnonzero(np.diff(repeats, prepend=False, append=False)).reshape(-1, 2)
-        self.bounds: list[list[int]] = bounds[bounds[:, 1] - bounds[:, 0] >= _MIN_PERIODS * period].tolist()
+        bounds = np.concatenate([bounds[bounds[:, 1] - bounds[:, 0] >= _MIN_PERIODS * period], self._bar_bounds()])
+        self.bounds: list[list[int]] = sorted(bounds.tolist())
 
     def take(self, start: int, end: int, walk: Callable[[int, int], None]) -> int:
         """Read as much of a stretch as can be, and return the index to go on from. `walk` reads line by line."""
         page, state, period = self._page, self._state, self._period
+        if (template := page.templates[self.lines[start]]) and template.form is Form.BAR:
+            return self._take_bar(template, start, end, walk)
         model = start + _SETTLING_PERIODS * period
         walk(start, model)
         mark, was_steady = page.mark(), self._is_steady(model)
@@ -79,6 +84,26 @@ class Stretches:
         walk(resume, resume + _SETTLING_PERIODS * period)
         page.forget_since(mark)
         return resume + _SETTLING_PERIODS * period
+
+    def _bar_bounds(self) -> Ints:
+        """Of the drawings of one bar with values, each at or past the one before."""
+        page, lines = self._page, self.lines
+        kinds = page.by_line(_bar_kind)[lines]
+        losses = page.column(lines, page.by_line(_lead_slot)[lines])
+        is_plain = (kinds > 0) & (self._counters > 0) & np.isfinite(losses) & (losses != 0)
+        goes_on = is_plain[1:] & is_plain[:-1] & (np.diff(self._counters) >= 0)
+        for column in (kinds, page.epochs[lines], page.totals[lines], page.ranks[lines]):
+            goes_on &= np.diff(column) == 0
+        bounds = np.flatnonzero(np.diff(goes_on, prepend=False, append=False)).reshape(-1, 2)
+        return bounds[bounds[:, 1] - bounds[:, 0] >= _MIN_DRAWINGS]
+
+    def _take_bar(self, template: Template, start: int, end: int, walk: Callable[[int, int], None]) -> int:
+        first = start + _SETTLING_PERIODS
+        walk(start, first)
+        # The last move is read as usual, for the stride that it leaves.
+        last = start + int(np.searchsorted(self._counters[start:end], self._counters[end - 1]))
+        is_taken = last > first and self._bars.see_many(template, self.lines.item(first - 1), self.lines[first:last])
+        return last if is_taken else first
 
     def _is_steady(self, model: int) -> bool:
         """Whether nothing in a period depends on the values of its lines."""
@@ -110,6 +135,15 @@ def _kind(template: Template) -> int:
     if not is_plain or template.has_message or has_vanished:
         return 0
     return 1 + ((template.words_key ^ template.tags_key) << 2 | template.has_nonfinite << 1 | template.is_sure)
+
+
+def _bar_kind(template: Template) -> int:
+    is_plain = template.trains and template.clock == ABSENT and not template.has_message
+    return id(template) if template.form is Form.BAR and is_plain else 0
+
+
+def _lead_slot(template: Template) -> int:
+    return template.slots[template.tags.index(template.lead)] if template.form is Form.BAR and template.tags else 0
 
 
 def _usual_period(kinds: Ints, counters: Ints) -> int:

@@ -23,7 +23,7 @@ _COUNTING_WORDS: Final = _packed("step", "iter", "epoch", "ep", "it", "batch", "
 _NAN_WORDS: Final = _packed("nan", "qnan", "ind")
 _INFINITE_WORDS: Final = _packed("inf", "infinity")
 # PaddlePaddle pads its NaN.
-_LOSS_WORD, _PADDED_NAN_WORD = _packed("loss", "nanxxx")
+_PADDED_NAN_WORD, _LOSS_WORD, _LOSS_AND_NAN_WORD = _packed("nanxxx", "loss", "lossnan")
 
 
 @lean_kernel
@@ -58,8 +58,11 @@ def _letters(text: Bytes, at: int) -> tuple[int, int]:
 def nonfinite_at(text: Bytes, at: int) -> tuple[int, float]:
     """The end and value of `nan`, `nan.0`, `inf` and the like; the end is `at` if there is none."""
     end, word = _letters(text, at)
-    if is_digit(text[end]) or end - at > 8:
+    stop, bits = _digits(text, end)
+    # Julia adds the width, as in `NaN32`.
+    if (stop > end and bits != 32) or end - at > 8:
         return at, 0.0
+    end = stop
     if text[end] == chars.POINT and text[end + 1] == chars.ZERO:
         end += 2
     if _is_among(word, _INFINITE_WORDS):
@@ -101,7 +104,7 @@ def number_at(text: Bytes, at: int, before: int) -> tuple[int, int, float]:
         return kind, stop, value
     kind, count, exponent = _INTEGER, end - at, 0
     if 0 < count <= 3 and text[at] != chars.ZERO:
-        while text[end] == chars.COMMA:
+        while text[end] in (chars.COMMA, chars.UNDERSCORE):
             stop, group = _digits(text, end + 1)
             # `[1,200]` is an epoch and a batch.
             if stop - end != 4 or (before == chars.OPEN and text[stop] == chars.CLOSE):
@@ -136,6 +139,8 @@ def number_at(text: Bytes, at: int, before: int) -> tuple[int, int, float]:
 def word_end(text: Bytes, at: int) -> int:
     """Names hold digits and joining marks, as `layer1.0/bias` and `Acc@1` do."""
     end, word = _letters(text, at)
+    if word & 0xFFFFFFFFFFFFFF == _LOSS_AND_NAN_WORD:
+        return end - 3
     if is_digit(text[end]) or (text[end] == chars.MINUS and is_digit(text[end + 1])):
         if end - at < 8 and _is_among(word, _COUNTING_WORDS):
             return end

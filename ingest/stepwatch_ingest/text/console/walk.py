@@ -33,7 +33,7 @@ class Walk:
 
     def until_restart(self) -> int:
         """The number of lines read: all, unless one opens a new training."""
-        stretches, index = Stretches(self._page, self._state), 0
+        stretches, index = Stretches(self._page, self._state, self.bars), 0
         self._lines = stretches.lines.tolist()
         try:
             for start, end in stretches.bounds:
@@ -82,12 +82,13 @@ class Walk:
 
     def _see(self, template: Template, line: int) -> None:
         state, page, form = self._state, self._page, template.form
-        counter, epoch = page.counters.item(line), page.epochs.item(line)
-        own = None if counter == ABSENT else Position(template.unit, counter, epoch, page.totals.item(line))
-        if own and form is not Form.HEADING and (epoch != ABSENT or own.unit is Unit.EPOCH):
-            self._axis.epoch = counter if own.unit is Unit.EPOCH else epoch
+        own = page.position(line, template) if template.unit else None
+        if own and form is not Form.HEADING and (own.epoch != ABSENT or own.unit is Unit.EPOCH):
+            self._axis.enter_epoch(own.counter if own.unit is Unit.EPOCH else own.epoch)
 
-        if form is Form.RECORD:
+        if form is Form.BOX_ROW:
+            self._see_box_row(template, line)
+        elif form is Form.RECORD:
             self._records.see(template, line, own, page.ranks.item(line))
             if own and not template.has_score and own.unit > Unit.EPOCH:
                 self._see_heading(own)
@@ -103,8 +104,6 @@ class Walk:
             self._see_trainer_log(template, line)
         elif form is Form.TRAINER_SETTING:
             state.trainer.settings.update(page.named_values(line, template))
-        elif form is Form.BOX_ROW:
-            self._see_box_row(template, line)
         elif form is Form.BOX_RULE:
             self._close_box(line)
         elif form is Form.PHASE_TITLE:
@@ -119,12 +118,16 @@ class Walk:
         if position.unit is Unit.EPOCH and position.counter == position.total == 1 and axis.step != ABSENT:
             # A loop that fits for one epoch at a time.
             position = position._replace(counter=axis.epoch + 1)
+        if position.unit is Unit.BATCH and position.epoch == ABSENT and (above := state.heading):
+            # `Batch 20 of 100` below `Epoch 3 / 8`.
+            is_in_epoch = above.epoch != ABSENT or (above.unit is Unit.EPOCH and above.total != ABSENT)
+            position = position._replace(epoch=axis.epoch if is_in_epoch else ABSENT)
         # Once results are known to go by epochs, or by steps, a passing mention of the other does not move them.
         count = axis.leader.count if axis.leader and not axis.leader.is_counted else None
         if not count or count.step == count.first_step or (count.unit is Unit.EPOCH) == (position.unit is Unit.EPOCH):
             state.heading = position
         if position.unit is Unit.EPOCH or position.epoch != ABSENT:
-            axis.epoch = position.counter if position.unit is Unit.EPOCH else position.epoch
+            axis.enter_epoch(position.counter if position.unit is Unit.EPOCH else position.epoch)
 
     def _see_bare_bar(self, line: int, position: Position) -> None:
         state = self._state

@@ -10,6 +10,7 @@ from stepwatch.vocabulary import Source
 from stepwatch_ingest.reading import OpenFile, Reading
 from stepwatch_ingest.text.blocks import UNENDED_LINE_WAIT_SECONDS, as_utf8, decode, encoding_of
 from stepwatch_ingest.text.counting import Restart
+from stepwatch_ingest.text.file_names import implied_columns
 from stepwatch_ingest.text.settings import TextSettings
 from stepwatch_ingest.text.tables import json_records
 from stepwatch_ingest.text.tables.layout import Record, records_training
@@ -55,7 +56,10 @@ class DocumentReader:
         return Reading(len(raw), state, rows.batch(), progress.starts_over, starts_over, problems=rows.problems)
 
     def _records(self, text: str, file_name: str) -> list[Record]:
-        records = json_records.history_in(json_records.loads(json_records.as_json(text)))
+        document = json_records.loads(json_records.as_json(text))
+        if isinstance(document, list) and (columns := implied_columns(file_name)):
+            document = {columns[-1]: document}
+        records = json_records.history_in(document)
         first = records[:_JUDGED_RECORDS]
         names = list(dict.fromkeys(name for record in first for name in record))
         return records if records_training(names, first, file_name, self._settings.step_column) else []

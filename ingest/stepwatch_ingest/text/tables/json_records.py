@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
+from operator import itemgetter
 from typing import Any, Final
 
 from stepwatch.limits import MAX_JSON_NESTING
@@ -15,9 +16,10 @@ from stepwatch_ingest.text.tables.layout import Record
 _WRAPPERS: Final = frozenset(("metrics", "data", "values", "scalars", "logs", "stats", "history", "log_history"))
 _HISTORY_DEPTH: Final = 3
 _PRINTED_HISTORY: Final = re.compile(r"\{'[^'\n]{1,100}': \[[^\n]*\s*")
-_PYTHON_WORDS: Final = {"'": '"', "nan": "NaN", "inf": "Infinity", "None": "null"}
-_PYTHON_WORD: Final = re.compile(r"'|(?<=[ \[(-])(?:nan|inf|None)(?=[,\])])")
+_PYTHON_WORDS: Final = {"nan": "NaN", "inf": "Infinity", "None": "null", "True": "true", "False": "false"}
+_PYTHON_WORD: Final = re.compile(r"(?<=[ \[:,-])(?:-?nan|inf|None|True|False)(?=[,\]}\r\n])")
 _NUMPY_NUMBER: Final = re.compile(r"np\.float\d+\(([^()]{1,40})\)")
+_decode: Final = json.JSONDecoder(parse_int=float, strict=False).decode
 
 
 class TooDeep(ValueError):
@@ -26,18 +28,25 @@ class TooDeep(ValueError):
 
 
 def loads(text: str) -> Any:
-    """Every number becomes a float, and Python's bare NaN and Infinity are taken. Raises ValueError."""
+    """Every number becomes a float. Bare NaN and Infinity are taken, in Python's spelling too. Raises ValueError."""
     try:
-        return json.loads(text, parse_int=float, strict=False)
+        try:
+            return _decode(text)
+        except json.JSONDecodeError as error:
+            if not text.startswith(("nan", "inf", "-inf", "-nan", "None", "True", "False", "np.float"), error.pos):
+                raise
+            return _decode(_respelled(text))
     except RecursionError:
         raise TooDeep from None
 
 
 def as_json(text: str) -> str:
     """A history may have been saved with `str()`. Any other text is left as it is."""
-    if not _PRINTED_HISTORY.fullmatch(text):
-        return text
-    return _NUMPY_NUMBER.sub(r"\1", _PYTHON_WORD.sub(lambda word: _PYTHON_WORDS[word[0]], text))
+    return _respelled(text.replace("'", '"')) if _PRINTED_HISTORY.fullmatch(text) else text
+
+
+def _respelled(text: str) -> str:
+    return _PYTHON_WORD.sub(lambda word: _PYTHON_WORDS[word[0].replace("-n", "n")], _NUMPY_NUMBER.sub(r"\1", text))
 
 
 def has_more_after_value(text: str) -> bool:
@@ -74,10 +83,28 @@ def history_in(document: Any, depth: int = 1) -> list[Record]:
         return history_in(document["log_history"])
     if document and all(key.isdecimal() and isinstance(value, dict) for key, value in document.items()):
         return [{"epoch": float(key), **flattened(value)} for key, value in document.items()]
+    series = {name: points for name, value in document.items() if (points := _points_in(value))}
+    if any(map(words.is_score, series)):
+        merged = sorted(((*point, name) for name in series for point in series[name]), key=itemgetter(0))
+        return [flattened({"step": step, name: value}) for step, value, name in merged]
     columns = dict(_columns(document, "", depth))
     if any(map(words.is_score, columns)):
         return _across(columns)
     return max((history_in(value, depth + 1) for value in document.values()), key=len, default=[])
+
+
+def _points_in(series: Any) -> list[tuple[float, Any]]:
+    """Of a series that brings its own steps: two lists, or a list of pairs, which may begin with the wall time."""
+    if isinstance(series, dict) and all(isinstance(series.get(key), list) for key in ("steps", "values")):
+        series = list(map(list, zip(series["steps"], series["values"], strict=False)))
+    points = []
+    for item in series if isinstance(series, list) else ():
+        if isinstance(item, dict) and "value" in item:
+            item = [next((item[key] for key in item if words.unit_of(key)), None), item["value"]]
+        if not (isinstance(item, list) and len(item) in (2, 3) and isinstance(item[-2], float) and item[-2] % 1 == 0):
+            return []
+        points.append((item[-2], item[-1]))
+    return points if all(earlier[0] < later[0] for earlier, later in pairwise(points)) else []
 
 
 def _columns(mapping: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
