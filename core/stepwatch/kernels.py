@@ -1,4 +1,4 @@
-"""The one way to compile a hot loop: on first use, free of the GIL, and with IEEE arithmetic, so x / 0 does not raise."""
+"""The one way to compile a hot loop: on first use, free of the GIL, and such that x / 0 does not raise."""
 
 import sys
 import zlib
