@@ -7,7 +7,16 @@ from typing import Final
 
 from stepwatch_ingest.text import words
 from stepwatch_ingest.text.console.decoration import undress
-from stepwatch_ingest.text.console.template import ANY_NUMBER, VALUE, Form, Template, pattern, slot_at
+from stepwatch_ingest.text.console.template import (
+    ANY_NUMBER,
+    DECIMAL,
+    NONFINITE,
+    VALUE,
+    Form,
+    Template,
+    pattern,
+    slot_at,
+)
 from stepwatch_ingest.text.counting import ABSENT
 from stepwatch_ingest.text.words import Unit
 
@@ -15,6 +24,7 @@ _CELL: Final = re.compile(r"[^\s|,;\b]+")
 _NAME: Final = re.compile(r"[\w#%(][\w./@()%#-]*")
 _NUMBER_CELL: Final = pattern(r"<value>(?:/<int>|:<int>|[A-Za-z%]{0,3}):?|<clock>|No|log|[-+*]|N/A")
 _PREFIX: Final = pattern(r"^.{0,80}?(?:<clock>\]?|\bINFO\b\]?)[ :|-]+(?=\S)")
+_NAMED_VALUE: Final = re.compile(rf"[A-Za-z][ :=]{{1,3}}[{DECIMAL}{NONFINITE}]")
 _MAX_COLUMNS: Final = 200
 _QUALIFIERS: Final = frozenset(("learning", "grad", "avg", "total", "mean", "global", "elapsed"))
 # A time at the start of a row passes for a logger's prefix, and a mark for the best epoch is no number.
@@ -63,6 +73,9 @@ def _cells(skeleton: str) -> list[re.Match[str]]:
 
 def unnamed_row(skeleton: str) -> Template | None:
     cells = _cells(skeleton)
+    # A duration late in a line of named values passes for the end of a logger's prefix.
+    if cells and _NAMED_VALUE.search(skeleton, 0, cells[0].start()):
+        return None
     if 1 <= len(cells) <= _MAX_COLUMNS and all(_NUMBER_CELL.fullmatch(cell[0]) for cell in cells):
         return Template(Form.UNNAMED_ROW, skeleton)
     return None

@@ -58,6 +58,9 @@ class Records:
             return max(axis.step, leader.count.base + position.counter) if position and is_next else axis.step
         if position:
             step = axis.place(template, position, rank, number, is_counted=is_counted)
+            # The line's own step outdates one that stood alone, which may have been a setting: `steps: 800`.
+            if is_counted and template.trains and (heading := self._state.heading) and heading.unit > Unit.EPOCH:
+                self._state.heading = None
         elif leader:
             return axis.step
         else:
