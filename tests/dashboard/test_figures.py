@@ -60,6 +60,9 @@ def test_no_zoom_loses_a_spike_or_a_lone_nan(load, any_database):
         assert markers(figure, "x-thin") == [4321]
         assert len(shapes(figure, "nonfinite")) == 1
         assert None in figure["data"][1]["y"]
+    narrow = draw("metric", width=200)["data"][0]["x"]
+    assert len(narrow) <= 400
+    assert {1234, 4321, 7777} < set(narrow)
     assert draw("metric", from_step=4000, to_step=4900)["data"][0]["x"] == list(range(4000, 4901))
 
 

@@ -4,6 +4,7 @@
   const { element, on } = stepwatch;
   const MAX_KEPT_PLOTS = 48;
   const OFF_SCREEN_DELAY_MS = 400;
+  const AXIS_PIXELS = 64;
   const REST_RATIO = 4;
   const MAX_REST_MS = 5000;
   const plotted = new Set();
@@ -56,7 +57,8 @@
         await new Promise((resolve) => setTimeout(resolve, OFF_SCREEN_DELAY_MS));
       }
       if (!this.visible) return;
-      const query = this.page.queryOf(this.chart);
+      const width = Math.max(this.plot.clientWidth - AXIS_PIXELS, 0);
+      const query = [...this.page.queryOf(this.chart), ["width", width]];
       const wanted = JSON.stringify(this.chart.figure ?? [query, this.page.revisions()]);
       // Redrawing would end a drag that is under way.
       if (wanted === this.shown || dragged === this) return;

@@ -20,6 +20,8 @@ class FigureRequest(BaseModel, frozen=True):
     # The zoom, always in steps.
     from_step: Step | None = None
     to_step: Step | None = None
+    # Of the chart, in pixels: more than two points to a pixel would take time and show nothing more.
+    width: int = Field(1000, ge=0)
     smoothing: float = Field(0.0, ge=0, lt=1)
     scale: Literal["linear", "log"] = "linear"
     axis: Literal["step", "time"] = "step"

@@ -57,7 +57,7 @@ def overlay(connection: Connection, subjects: Sequence[Subject], request: Figure
 
 def _chart(connection: Connection, lines: Sequence[_Line], request: FigureRequest) -> Figure:
     frame = Frame(request, [(line.subject, line.key) for line in lines])
-    max_points = min(_MAX_POINTS, _MAX_POINTS_OVERLAID // len(lines))
+    max_points = max(min(_MAX_POINTS, 2 * request.width, _MAX_POINTS_OVERLAID // len(lines)), _LEAST_POINTS)
     drawn: list[tuple[_Line, Stretch]] = []
     healthy, broken_lines = [], 0
     for line in lines:
