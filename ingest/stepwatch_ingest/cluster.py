@@ -60,7 +60,7 @@ def cluster_executor(address: str, database: Database, options: Options) -> Iter
 
 class _Cluster:
     def __init__(self, address: str, order: _Order) -> None:
-        self._address, self._order = address, order
+        self._address, self._order, self.options = address, order, order.options
         self._connecting = threading.Lock()
         self._client = self._connect()
         self._under_way: dict[tuple[int, str], tuple[Task, Any]] = {}

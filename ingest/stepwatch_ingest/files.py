@@ -129,15 +129,17 @@ class FolderReader:
             yield file
 
     def _checked(self, cursor: Cursor, file: StoredFile) -> Cursor:
-        """The cursor to read from: back at the start if the bytes before it have changed."""
-        if cursor.position:
-            if file.size >= cursor.position and rewrites.fingerprint(file, cursor.position) == cursor.fingerprint:
-                return replace(cursor, error=None) if cursor.error else cursor
-            cursor = replace(cursor, position=0, reader_state=b"", fingerprint=b"", problems=Problems())
+        """The cursor to read from: back at the start if the bytes before it, or the settings, have changed."""
+        settings_key = self._options.text.fingerprint()
+        other_settings = cursor.stamp == cursors.REOPENED and cursor.settings_key not in (None, settings_key)
+        if cursor.position and not other_settings and _holds_the_same_bytes(file, cursor):
+            return replace(cursor, error=None) if cursor.error else cursor
+        cursor = replace(cursor, position=0, reader_state=b"", fingerprint=b"", problems=Problems())
         format_name = formats.recognise(file, self._options.text)
         unknown = format_name is None and file.name.startswith(formats.EVENT_FILE_PREFIX)
         error = "is named like an event file, but holds no record" if unknown else None
-        return replace(cursor, format=format_name, rereading=True, error=error)
+        key = None if format_name == formats.EVENTS else settings_key
+        return replace(cursor, format=format_name, rereading=True, error=error, settings_key=key)
 
     def _put_off(self, cursor: Cursor) -> None:
         """Save it at the end of the turn: a data set's many files would cost a transaction each."""
@@ -167,7 +169,7 @@ class FolderReader:
         now, rules = time.time(), self._options.rules
         written_at = min(entry.modified_at, now)
         stored = self.cursor(entry)
-        live = stored.stamp is not None
+        live = stored.stamp not in (None, cursors.REOPENED)
         with self._database.read() as connection:
             run = runs.get(connection, cursor.run_id) if cursor.run_id else placing.folder_run(connection, self._task)
             snapshot = changes.Snapshot.of(connection, run)
@@ -210,3 +212,7 @@ class FolderReader:
             return []
 
         return {"checkpoint_files": msgspec.msgpack.encode(find_checkpoints(list_folder, self._task.folder))}
+
+
+def _holds_the_same_bytes(file: StoredFile, cursor: Cursor) -> bool:
+    return file.size >= cursor.position and rewrites.fingerprint(file, cursor.position) == cursor.fingerprint

@@ -27,12 +27,12 @@ class LocalExecutor:
 
     def __init__(self, database: Database, options: Options) -> None:
         self._database = database
-        self._options = options
+        self.options = options
         # More would only queue for the GIL, and each holds a block in memory.
         self.slots = 3 if (os.cpu_count() or 1) > 2 else 2
 
     def advance(self, task: Task) -> Outcome:
-        return advance(self._database, self._options, task)
+        return advance(self._database, self.options, task)
 
 
 def advance(database: Database, options: Options, task: Task) -> Outcome:

@@ -34,6 +34,7 @@ class Monitor:
     def __init__(self, database: Database, executor: Executor, interval_seconds: float | None = None) -> None:
         """With an interval of 0, each logdir is read once."""
         self._database, self._interval = database, interval_seconds
+        self._settings_key = executor.options.text.fingerprint()
         self.workers = Workers(executor)
         self._scanners: dict[int, Scanner] = {}
         self._notifications: dict[int, Notifications] = {}
@@ -43,6 +44,7 @@ class Monitor:
         with self._changing:
             if logdir.id in self._scanners:
                 return self._scanners[logdir.id]
+            cursors.reopen(self._database, logdir.id, self._settings_key)
             with self._database.read() as connection:
                 stamps = cursors.stamps(connection, logdir.id)
                 unfinished = runs.folders_with_alerts_due(connection, logdir.id)

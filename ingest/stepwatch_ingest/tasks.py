@@ -38,6 +38,10 @@ class Executor(Protocol):
     """Where tasks run: in this process, or on a cluster."""
 
     @property
+    def options(self) -> Options:
+        """What it reads and judges with."""
+
+    @property
     def slots(self) -> int:
         """How many tasks to run at once."""
 

@@ -8,10 +8,12 @@ import msgspec
 from sqlalchemy import and_, bindparam, func, insert, or_, select, update
 
 from stepwatch.names import storable
-from stepwatch.store.database import Connection, Outdated
+from stepwatch.store.database import Connection, Database, Outdated
 from stepwatch.store.tables import files, runs
 
 MAX_LISTED_PROBLEMS = 20
+# The stamp of a file that was read with other settings. No file on a disk has it.
+REOPENED = ""
 
 
 class Problems(msgspec.Struct, frozen=True, array_like=True):
@@ -42,6 +44,7 @@ class Cursor:
     stamp: str | None = None
     problems: Problems = Problems()  # noqa: RUF009 (immutable)
     error: str | None = None
+    settings_key: str | None = None
 
     @property
     def complaints(self) -> list[str]:
@@ -76,6 +79,16 @@ def stamps(connection: Connection, logdir_id: int) -> dict[str, dict[str, str | 
     for folder, name, stamp in connection.execute(query):
         found.setdefault(folder, {})[name] = stamp
     return found
+
+
+def reopen(database: Database, logdir_id: int, settings_key: str) -> None:
+    """Have the files that were read with other settings count as changed."""
+    others = (files.c.logdir_id == logdir_id, files.c.settings_key != settings_key)
+    with database.read() as connection:
+        if connection.scalar(select(files.c.id).where(*others).limit(1)) is None:
+            return
+    with database.write() as connection:
+        connection.execute(update(files).where(*others).values(stamp=REOPENED, version=files.c.version + 1))
 
 
 def troubled(connection: Connection, run_ids: Sequence[int] | None) -> list[Cursor]:

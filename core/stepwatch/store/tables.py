@@ -89,6 +89,8 @@ files = Table(
     Column("stamp", Text),
     Column("problems", LargeBinary),
     Column("error", Text),
+    # Of the `[logs]` settings that it was read with. NULL where they do not matter: an event file, or a deleted run's.
+    Column("settings_key", Text),
     UniqueConstraint("logdir_id", "folder", "name"),
     sqlite_autoincrement=True,
 )

@@ -1,12 +1,13 @@
 """The config file's `[logs]` table."""
 
 import re
+from hashlib import sha256
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 
-class TextSettings(Struct, frozen=True, forbid_unknown_fields=True):
+class TextSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     # Tried on each console line before the general reader. The groups `step` and `epoch` count; others are tags.
     patterns: tuple[str, ...] = ()
     # The column of a table that holds the step, where its name does not say so.
@@ -22,3 +23,7 @@ class TextSettings(Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f"the pattern {pattern!r} is not a regular expression: {error}") from None
             if not names - {"step", "epoch"}:
                 raise ValueError(f"the pattern {pattern!r} needs a named group for a value, such as (?P<loss>\\S+)")
+
+    def fingerprint(self) -> str:
+        """Differs whenever the same text could be read differently."""
+        return sha256(json.encode(self)).hexdigest()[:16]

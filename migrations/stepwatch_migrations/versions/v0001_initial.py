@@ -248,6 +248,7 @@ def upgrade() -> None:
         sa.Column("stamp", sa.Text(), nullable=True),
         sa.Column("problems", sa.LargeBinary(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("settings_key", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["logdir_id"], ["logdirs.id"], name=op.f("fk_files_logdir_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_files_run_id"), ondelete="SET NULL"),
         sa.ForeignKeyConstraint(["writer_id"], ["writers.id"], name=op.f("fk_files_writer_id"), ondelete="SET NULL"),

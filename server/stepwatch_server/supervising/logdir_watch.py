@@ -49,7 +49,7 @@ class LogdirWatch:
     ) -> None:
         self._database, self._plan, self._roots = database, plan, roots
         self._ownership, self._console = ownership, console
-        self._options = Options(plan.config.detect, plan.config.logs)
+        self.options = Options(plan.config.detect, plan.config.logs)
         self._waiting = self._logdirs = registered
         self._files: dict[str, File] = {}
         self._job: str | None = None
@@ -69,7 +69,7 @@ class LogdirWatch:
 
     def finish(self) -> None:
         self.close()
-        self._options = replace(self._options, final=True)
+        self.options = replace(self.options, final=True)
         with Monitor(self._database, self, 0) as monitor:
             for logdir in self._logdirs:
                 monitor.watch(logdir)
@@ -98,7 +98,7 @@ class LogdirWatch:
                 for entry in entries
             }
         self._join(only_first=True)
-        outcome = LocalExecutor(self._database, self._options).advance(replace(task, entries=entries))
+        outcome = LocalExecutor(self._database, self.options).advance(replace(task, entries=entries))
         with self._database.read() as connection, self._lock:
             for file_name, cursor in cursors.in_folder(connection, task.logdir.id, task.folder).items():
                 if (file := files.get(file_name)) and cursor.run_id and cursor.writer_id:
