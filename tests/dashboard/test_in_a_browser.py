@@ -56,9 +56,9 @@ def chart(page, title):
 
 def wait_for_plot(card, condition):
     """The condition is JavaScript about the Plotly element `plot`."""
-    card.scroll_into_view_if_needed()
-    plot = card.locator(".plot").element_handle()
-    card.page.wait_for_function(f"plot => plot.data && ({condition})", arg=plot)
+    # Looked up anew each time, since the page may replace the card meanwhile.
+    check = f"plot => {{ plot.scrollIntoView({{block: 'nearest'}}); return plot.data && ({condition}) }}"
+    wait_for(lambda: card.locator(".plot").evaluate_all(f"plots => plots.some({check})"))
 
 
 def press(page, name):
