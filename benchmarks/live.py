@@ -16,6 +16,8 @@ from tests.support.waiting import wait_for
 LIVE_RUNS, FINISHED_RUNS, TAGS = 200, 2000, 20
 LIVE_SECONDS, IDLE_SECONDS = 80, 60
 HEALTHY_STEPS = 200
+# The server goes on loading its dashboard after it has begun to serve.
+START_UP_SECONDS = 10
 
 
 @contextmanager
@@ -67,6 +69,7 @@ def busy_server(folder, url, arrivals):
     settle()
     with serving(folder, "--logdir", logdir, "--webhook", url) as (server, _):
         wait_for(lambda: "Loaded" in server.output)
+        time.sleep(START_UP_SECONDS)
         with share_of_a_core(server) as load:
             time.sleep(IDLE_SECONDS)
             report(f"{FINISHED_RUNS:,} finished runs, nothing happening", f"{load():.1%} of a core")

@@ -59,6 +59,8 @@ def cluster_executor(address: str, database: Database, options: Options) -> Iter
 
 
 class _Cluster:
+    head_start_seconds = 0.0
+
     def __init__(self, address: str, order: _Order) -> None:
         self._address, self._order, self.options = address, order, order.options
         self._connecting = threading.Lock()

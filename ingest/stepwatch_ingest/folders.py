@@ -25,6 +25,9 @@ _ATTEMPTS = 10
 class LocalExecutor:
     """Runs tasks in the threads that ask."""
 
+    # A small turn is mostly Python: two that pass the GIL back and forth cost a third more than one after the other.
+    head_start_seconds = 0.025
+
     def __init__(self, database: Database, options: Options) -> None:
         self._database = database
         self.options = options

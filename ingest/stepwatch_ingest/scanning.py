@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from stepwatch.names import storable
 from stepwatch.store.logdirs import Logdir
 from stepwatch_ingest import formats
+from stepwatch_ingest.crowding import Crowd
 from stepwatch_ingest.storage import Entry, Listing, reason, storage_for
 from stepwatch_ingest.tasks import Task
 from stepwatch_ingest.workers import Workers
@@ -62,6 +63,7 @@ class Scanner:
         self._schedule: list[tuple[float, str]] = []
         # What one look at all the folders costs, for the recent ones and for the others.
         self._round_seconds = {True: 0.0, False: 0.0}
+        self._crowd = Crowd()
         self._wake = threading.Condition()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, name="scan", daemon=True)
@@ -83,7 +85,7 @@ class Scanner:
                 while path not in self._folders and path != ".":
                     path = posixpath.dirname(path) or "."
                 last = self._folders[path].changed_at if path in self._folders else -math.inf
-                self._look_at(path, max(time.monotonic(), last + _GATHER_SECONDS))
+                self._look_at(path, max(time.monotonic(), last + max(_GATHER_SECONDS, self._crowd.gap_seconds)))
 
     def close(self) -> None:
         with self._wake:
@@ -170,6 +172,7 @@ class Scanner:
                 folder.stamps, folder.forced_at = stamps, math.inf
             if (changed or new_folders) and not first_look:
                 folder.changed_at = now
+                self._crowd.note_read(path, now)
             idle_seconds = time.time() - max((each.modified_at for each in listing.files), default=self.logdir.added_at)
             self._note_cost(folder, time.thread_time() - started, recent=idle_seconds < ACTIVE_SECONDS)
             self._look_at(path, min(folder.forced_at, self._next_poll(path, folder, idle_seconds, now)))
@@ -190,7 +193,7 @@ class Scanner:
                 wait = max(wait, self._round_seconds[folder.recent] / QUIET_BUDGET)
         wait = max(self._interval, min(wait, pace.longest_wait_seconds))
         tick = min(_TICK_SECONDS, self._interval)
-        return math.ceil((now + wait) / tick) * tick
+        return max(math.ceil((now + wait) / tick) * tick, folder.changed_at + self._crowd.gap_seconds)
 
 
 def _unread_bytes(entry: Entry, last_stamp: str | None) -> int:

@@ -45,5 +45,9 @@ class Executor(Protocol):
     def slots(self) -> int:
         """How many tasks to run at once."""
 
+    @property
+    def head_start_seconds(self) -> float:
+        """How long a live run's turn may go on alone before another's starts beside it."""
+
     def advance(self, task: Task) -> Outcome:
         """Blocks until the task has had its turn. Raises StoreUnavailable if the database is away."""

@@ -49,6 +49,8 @@ class Workers:
         self._queue: list[tuple[bool, float, int, _Key]] = []
         self._tickets = itertools.count(1)
         self._stopping = False
+        # The live run whose turn began last, while it lasts, and the end of its head start.
+        self._leader: tuple[_Work, float] | None = None
         self._imported_bytes = 0
         self.errors = 0
         # Why the last turn could not store anything; None again once one does.
@@ -122,6 +124,8 @@ class Workers:
             if outcome.again_in_seconds is not None:
                 work.again(task.folder, outcome.again_in_seconds)
             with self._changed:
+                if self._leader and self._leader[0] is work:
+                    self._leader = None
                 self.errors += outcome.failed_files
                 if work.is_import:
                     self._imported_bytes += max(work.backlog_bytes - outcome.remaining_bytes, 0)
@@ -142,10 +146,15 @@ class Workers:
                 self._changed.wait_for(lambda: self._queue or self._stopping)
                 if self._stopping:
                     return None
+                if self._leader and (wait := self._leader[1] - time.monotonic()) > 0:
+                    self._changed.wait(wait)
+                    continue
                 *_, ticket, key = heapq.heappop(self._queue)
                 work = self._work.get(key)
                 if work and work.ticket == ticket:
                     work.running = True
+                    if not work.is_import:
+                        self._leader = work, time.monotonic() + self._executor.head_start_seconds
                     return key, work, work.task
 
     def _advance(self, task: Task) -> Outcome:

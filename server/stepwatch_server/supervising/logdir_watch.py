@@ -37,6 +37,7 @@ class LogdirWatch:
     """An executor that passes on only the new files. It has one slot, so the console joins a job before it can fail."""
 
     slots = 1
+    head_start_seconds = 0.0
 
     def __init__(
         self,

@@ -1,0 +1,26 @@
+"""Spaces out the reads of each live folder when many are written at once."""
+
+from collections import OrderedDict
+
+# A read costs much the same for one step as for several, so a crowd is read in fewer, larger pieces.
+READS_PER_SECOND = 120
+# Leaves room to send an alert within two seconds of the write.
+LONGEST_GAP_SECONDS = 1.5
+_LIVE_SECONDS = 3.0
+
+
+class Crowd:
+    def __init__(self) -> None:
+        # Oldest first.
+        self._read_at: OrderedDict[str, float] = OrderedDict()
+
+    def note_read(self, folder: str, now: float) -> None:
+        self._read_at[folder] = now
+        self._read_at.move_to_end(folder)
+        while next(iter(self._read_at.values())) < now - _LIVE_SECONDS:
+            self._read_at.popitem(last=False)
+
+    @property
+    def gap_seconds(self) -> float:
+        """The least time between two reads of one folder."""
+        return min(len(self._read_at) / READS_PER_SECOND, LONGEST_GAP_SECONDS)
