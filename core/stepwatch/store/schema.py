@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from sqlalchemy import Connection, Table, inspect, text
+from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, inspect, select, text
 
 import stepwatch_migrations
 from stepwatch import __version__
@@ -11,6 +11,13 @@ from stepwatch.errors import StepwatchError
 from stepwatch.store.columns import metadata
 
 _TABLE_MODULES = ("stepwatch.store.tables", "stepwatch.store.alerts.tables")
+# As Alembic makes it.
+_VERSION = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 def all_tables() -> list[Table]:
@@ -23,7 +30,7 @@ def all_tables() -> list[Table]:
 def is_current(connection: Connection, label: str, *, may_be_empty: bool) -> bool:
     """Answer without importing Alembic, which is slow. Refuse what this release cannot bring up to date."""
     names = set(inspect(connection).get_table_names())
-    version = connection.scalar(text("SELECT version_num FROM alembic_version")) if "alembic_version" in names else None
+    version = connection.scalar(select(_VERSION)) if _VERSION.name in names else None
     # Other programs number their revisions from 0001 too.
     foreign = "logdirs" not in names if version in stepwatch_migrations.REVISIONS else version is None and _clash(names)
     if foreign:
@@ -42,6 +49,16 @@ def is_current(connection: Connection, label: str, *, may_be_empty: bool) -> boo
 
 
 def upgrade(connection: Connection) -> None:
+    if inspect(connection).has_table(_VERSION.name):
+        migrate(connection)
+        return
+    # A new database needs no Alembic, whose import would be a sixth of the start-up time.
+    metadata.create_all(connection, all_tables(), checkfirst=False)
+    _VERSION.create(connection)
+    connection.execute(_VERSION.insert(), {"version_num": stepwatch_migrations.REVISIONS[-1]})
+
+
+def migrate(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 

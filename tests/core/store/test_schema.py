@@ -3,22 +3,37 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import MetaData, inspect, text
 
-import stepwatch.alerts.announcing  # noqa: F401 (defines the alert tables)
 import stepwatch_migrations
 from stepwatch.errors import StepwatchError
-from stepwatch.store import reports
-from stepwatch.store.columns import metadata
+from stepwatch.store import reports, schema
 from stepwatch.store.database import Database, sqlite_url
 
 
-def test_the_migrations_build_the_tables_that_the_code_describes(any_database):
-    with any_database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+def layout(connection):
+    inspector = inspect(connection)
+    parts = ("columns", "pk_constraint", "foreign_keys", "indexes", "unique_constraints")
+    found = {}
+    for table in inspector.get_table_names():
+        for part in parts:
+            described = getattr(inspector, f"get_{part}")(table)
+            found[table, part] = sorted(map(repr, described)) if isinstance(described, list) else described
+    if connection.dialect.name == "sqlite":
+        query = "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'"
+        found["never reuse an id"] = set(connection.scalars(text(query)))
+    return found, connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+
+def test_a_migrated_database_is_laid_out_like_a_new_one(any_database):
+    with any_database.write() as connection:
+        new = layout(connection)
+        tables = MetaData()
+        tables.reflect(connection)
+        tables.drop_all(connection)
+        schema.migrate(connection)
+        assert layout(connection) == new
 
 
 def test_every_revision_is_listed():
