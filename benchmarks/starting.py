@@ -7,14 +7,18 @@ from benchmarks.measuring import cost_of, import_cost, median_seconds, report, s
 from tests.support.waiting import wait_for
 
 
+def first_start(logdir):
+    with scratch() as home, serving(home, "--logdir", logdir, env={"NUMBA_CACHE_DIR": str(home)}) as (_, seconds):
+        return seconds
+
+
 def main():
     report("stepwatch --help", f"{median_seconds(lambda: cost_of('--help').seconds):.2f} s")
     with scratch() as folder:
         logdir = folder / "logs"
         logdirs.scalar_runs(logdir, 10, 20, 50_000)
         settle()
-        with serving(folder, "--logdir", logdir, env={"NUMBA_CACHE_DIR": str(folder / "kernels")}) as (_, seconds):
-            report("First start, no compiled kernels: page up", f"{seconds:.2f} s")
+        report("First start, no compiled kernels: page up", f"{median_seconds(lambda: first_start(logdir)):.2f} s")
 
         import_cost(logdir, folder / "stepwatch.db")
         megabytes_read = []
