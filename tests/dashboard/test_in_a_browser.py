@@ -213,3 +213,16 @@ def test_the_report_is_one_file_that_keeps_names_as_text(page, logdir, tmp_path)
     expect(page.locator(".incident h2")).to_contain_text("40")
     page.locator(".lane").click()
     wait_for_plot(chart(page, tag), "plot.layout.xaxis.range[0] === 28")
+
+
+def test_the_longest_verdict_fits_its_column(site, page):
+    page.goto(site.url)
+    badge = row(page, "watched").locator(".badge")
+    expect(badge).to_be_visible()
+    overflow = badge.evaluate("""badge => {
+        badge.lastChild.textContent = 'Warning';
+        const cell = badge.closest('.ag-cell');
+        const edge = cell.getBoundingClientRect().right - parseFloat(getComputedStyle(cell).paddingRight);
+        return badge.getBoundingClientRect().right - edge;
+    }""")
+    assert overflow <= 0

@@ -110,7 +110,7 @@
   const COLUMNS = [
     {
       field: "verdict",
-      width: 104,
+      width: 116,
       cellRenderer: Verdict,
       comparator: (a, b) => VERDICTS.indexOf(a) - VERDICTS.indexOf(b),
       leastWidth: 0,
