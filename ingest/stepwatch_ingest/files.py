@@ -130,15 +130,15 @@ class FolderReader:
 
     def _checked(self, cursor: Cursor, file: StoredFile) -> Cursor:
         """The cursor to read from: back at the start if the bytes before it, or the settings, have changed."""
-        settings_key = self._options.text.fingerprint()
-        other_settings = cursor.stamp == cursors.REOPENED and cursor.settings_key not in (None, settings_key)
+        settings = self._options.text
+        other_settings = cursor.stamp == cursors.REOPENED and cursor.settings_key not in (None, settings.fingerprint())
         if cursor.position and not other_settings and _holds_the_same_bytes(file, cursor):
             return replace(cursor, error=None) if cursor.error else cursor
         cursor = replace(cursor, position=0, reader_state=b"", fingerprint=b"", problems=Problems())
-        format_name = formats.recognise(file, self._options.text)
+        format_name = formats.recognise(file, settings)
         unknown = format_name is None and file.name.startswith(formats.EVENT_FILE_PREFIX)
         error = "is named like an event file, but holds no record" if unknown else None
-        key = None if format_name == formats.EVENTS else settings_key
+        key = None if format_name == formats.EVENTS else settings.fingerprint()
         return replace(cursor, format=format_name, rereading=True, error=error, settings_key=key)
 
     def _put_off(self, cursor: Cursor) -> None:
